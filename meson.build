@@ -1,0 +1,30 @@
+project('xtfix', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DXTFIX_VERSION="@0@"'.format(meson.project_version()),
+  language: 'c')
+
+project_includes = include_directories('.', 'include')
+dl = cc.find_library('dl')
+libm = cc.find_library('m')
+threads = dependency('threads')
+
+cuda_root = get_option('cuda_root')
+cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_root / 'include'])
+# Plain -L flags leave no run path behind, so one binary runs on a GPU and on the simulator.
+cuda_search = ['-L' + cuda_root / 'lib64/stubs', '-L' + cuda_root / 'lib/stubs',
+               '-L' + cuda_root / 'lib64', '-L' + cuda_root / 'lib']
+nvidia_driver = declare_dependency(dependencies: cuda_headers, link_args: cuda_search + ['-lcuda'])
+nvidia_cublas = declare_dependency(dependencies: nvidia_driver, link_args: ['-lcublas'])
+
+subdir('tracer')
+subdir('shim')
+subdir('cli')
+
+if get_option('tests')
+  subdir('test')
+endif
