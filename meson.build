@@ -13,7 +13,14 @@ dl = cc.find_library('dl')
 libm = cc.find_library('m')
 threads = dependency('threads')
 
-cuda_root = get_option('cuda_root')
+fs = import('fs')
+cuda_root = get_option('toolkit')
+if cuda_root == ''
+  cuda_root = fs.is_dir('.deps/cuda') ? meson.project_source_root() / '.deps/cuda' : '/usr/local/cuda'
+endif
+if not fs.is_file(cuda_root / 'include/cublasXt.h')
+  error('no CUDA headers in', cuda_root + ': run `scripts/setup build`, or set -Dtoolkit')
+endif
 cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_root / 'include'])
 # Plain -L flags leave no run path behind, so one binary runs on a GPU and on the simulator.
 cuda_search = ['-L' + cuda_root / 'lib64/stubs', '-L' + cuda_root / 'lib/stubs',
@@ -23,8 +30,15 @@ nvidia_cublas = declare_dependency(dependencies: nvidia_driver, link_args: ['-lc
 
 subdir('tracer')
 subdir('shim')
-subdir('cli')
+if get_option('command')
+  subdir('cli')
+endif
 
-if get_option('tests')
+if get_option('tests') == 'all'
   subdir('test')
+elif get_option('tests') == 'demo'
+  subdir('test/sim')
+  subdir('test/demo')
+elif get_option('tests') == 'loader'
+  subdir('test/loader')
 endif
