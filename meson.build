@@ -2,7 +2,8 @@ project('xtfix', 'c',
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=0.61',
-  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized',
+                    'libdir=lib'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DXTFIX_VERSION="@0@"'.format(meson.project_version()),
@@ -33,10 +34,12 @@ subdir('shim')
 if get_option('command')
   subdir('cli')
 endif
+subdir('packaging')
 
 if get_option('tests') == 'all'
   subdir('test')
 elif get_option('tests') == 'demo'
+  subdir('test/support')
   subdir('test/sim')
   subdir('test/demo')
 elif get_option('tests') == 'loader'
