@@ -1,0 +1,1 @@
+executable('property', 'property.c', 'property_case.c', dependencies: test_support)
