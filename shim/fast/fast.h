@@ -1,0 +1,46 @@
+/* XTFIX_FAST: runs an Xt call on plain cuBLAS, with the shim moving the operands. */
+#ifndef XTFIX_FAST_FAST_H
+#define XTFIX_FAST_FAST_H
+
+#include "shim/registry/handles.h"
+#include "shim/registry/pointer.h"
+#include "shim/routine/call.h"
+
+/* A legal, non-empty call that nothing refuses and whose scalars have been read. Earlier work on
+ * its operands has been waited for. The handle has devices, and no CPU ratio for this routine. */
+struct fast_request {
+    const struct xt_call *call;
+    const struct handle_info *handle;
+    const struct pointer_facts *places[OPERAND_COUNT];
+    /* For an operand on a device: the devices, its own among them, that a direct copy to or from
+     * it is known to reach. Any other device must get it through host memory, or not at all. */
+    device_set direct[OPERAND_COUNT];
+};
+
+enum fast_outcome {
+    FAST_DECLINED, /* nothing was written, so stock Xt can take the call */
+    FAST_DONE,
+    FAST_FAILED, /* the output may be partly written */
+};
+
+struct fast_result {
+    enum fast_outcome outcome;
+    const char *method; /* a word for how it ran, such as "resident"; NULL when declined */
+    const char *reason; /* a static phrase: why that method, or why it declined or failed */
+    int block_dim;      /* when declined: a block size that suits stock Xt better, or 0 */
+    size_t bytes_up;
+    size_t bytes_down;
+};
+
+/* Runs inside a driver scope, on any number of threads at once. */
+struct fast_result fast_run(const struct fast_request *request);
+
+/* Frees everything cached; the program's last Xt handle is gone. Runs inside a driver scope. */
+void fast_release_all(void);
+
+/* Frees what is cached in a context that is about to be destroyed. Runs inside a driver scope. */
+void fast_release_context(CUcontext context);
+
+void fast_after_fork(void);
+
+#endif

@@ -1,0 +1,23 @@
+/* The cuBLAS libraries in the process. There can be several, and a handle works with one only. */
+#ifndef XTFIX_REAL_CUBLAS_H
+#define XTFIX_REAL_CUBLAS_H
+
+#include "shim/real/cuda.h"
+
+struct cublas_library;
+
+/* The library that serves `function`, a real Xt function that the program called. NULL if there
+ * is none, or too many. The result lives as long as the process. */
+struct cublas_library *cublas_library_of(const void *function);
+
+/* The library's function of that exported name, or NULL. Costs about a microsecond. */
+void *cublas_find(const struct cublas_library *library, const char *name);
+
+/* Calls the library, as in CUBLAS(library, cublasXtCreate, &handle). */
+#define CUBLAS(library, name, ...)                                                                 \
+    __extension__({                                                                                \
+        __typeof__(&name) function_ = (__typeof__(&name))cublas_find(library, #name);              \
+        function_ ? function_(__VA_ARGS__) : CUBLAS_STATUS_NOT_SUPPORTED;                          \
+    })
+
+#endif

@@ -1,0 +1,104 @@
+/* The shim's own way to the driver: these calls pass through no hook. */
+#ifndef XTFIX_REAL_DRIVER_H
+#define XTFIX_REAL_DRIVER_H
+
+#include "shim/real/cuda.h"
+
+/* X(exported name, its type) */
+#define DRIVER_FUNCTIONS(X)                                                                        \
+    X(cuGetErrorName, PFN_cuGetErrorName_v6000)                                                    \
+    X(cuGetErrorString, PFN_cuGetErrorString_v6000)                                                \
+    X(cuLogsCurrent, PFN_cuLogsCurrent_v12090)                                                     \
+    X(cuLogsDumpToMemory, PFN_cuLogsDumpToMemory_v12090)                                           \
+    X(cuDeviceGetCount, PFN_cuDeviceGetCount_v2000)                                                \
+    X(cuDeviceGetAttribute, PFN_cuDeviceGetAttribute_v2000)                                        \
+    X(cuDeviceCanAccessPeer, PFN_cuDeviceCanAccessPeer_v4000)                                      \
+    X(cuDeviceGetMemPool, PFN_cuDeviceGetMemPool_v11020)                                           \
+    X(cuDeviceGetDefaultMemPool, PFN_cuDeviceGetDefaultMemPool_v11020)                             \
+    X(cuDevicePrimaryCtxGetState, PFN_cuDevicePrimaryCtxGetState_v7000)                            \
+    X(cuDevicePrimaryCtxRetain, PFN_cuDevicePrimaryCtxRetain_v7000)                                \
+    X(cuDevicePrimaryCtxRelease_v2, PFN_cuDevicePrimaryCtxRelease_v11000)                          \
+    X(cuCtxGetCurrent, PFN_cuCtxGetCurrent_v4000)                                                  \
+    X(cuCtxSetCurrent, PFN_cuCtxSetCurrent_v4000)                                                  \
+    X(cuCtxPushCurrent_v2, PFN_cuCtxPushCurrent_v4000)                                             \
+    X(cuCtxPopCurrent_v2, PFN_cuCtxPopCurrent_v4000)                                               \
+    X(cuCtxGetDevice, PFN_cuCtxGetDevice_v2000)                                                    \
+    X(cuCtxGetId, PFN_cuCtxGetId_v12000)                                                           \
+    X(cuCtxRecordEvent, PFN_cuCtxRecordEvent_v12050)                                               \
+    X(cuThreadExchangeStreamCaptureMode, PFN_cuThreadExchangeStreamCaptureMode_v10010)             \
+    X(cuStreamCreate, PFN_cuStreamCreate_v2000)                                                    \
+    X(cuStreamDestroy_v2, PFN_cuStreamDestroy_v4000)                                               \
+    X(cuStreamGetCtx, PFN_cuStreamGetCtx_v9020)                                                    \
+    X(cuStreamGetFlags, PFN_cuStreamGetFlags_v5050)                                                \
+    X(cuStreamIsCapturing, PFN_cuStreamIsCapturing_v10000)                                         \
+    X(cuStreamQuery, PFN_cuStreamQuery_v2000)                                                      \
+    X(cuStreamSynchronize, PFN_cuStreamSynchronize_v2000)                                          \
+    X(cuStreamWaitEvent, PFN_cuStreamWaitEvent_v3020)                                              \
+    X(cuEventCreate, PFN_cuEventCreate_v2000)                                                      \
+    X(cuEventDestroy_v2, PFN_cuEventDestroy_v4000)                                                 \
+    X(cuEventRecord, PFN_cuEventRecord_v2000)                                                      \
+    X(cuEventQuery, PFN_cuEventQuery_v2000)                                                        \
+    X(cuEventSynchronize, PFN_cuEventSynchronize_v2000)                                            \
+    X(cuPointerGetAttributes, PFN_cuPointerGetAttributes_v7000)                                    \
+    X(cuMemGetInfo_v2, PFN_cuMemGetInfo_v3020)                                                     \
+    X(cuMemGetAccess, PFN_cuMemGetAccess_v10020)                                                   \
+    X(cuMemAlloc_v2, PFN_cuMemAlloc_v3020)                                                         \
+    X(cuMemFree_v2, PFN_cuMemFree_v3020)                                                           \
+    X(cuMemHostAlloc, PFN_cuMemHostAlloc_v2020)                                                    \
+    X(cuMemFreeHost, PFN_cuMemFreeHost_v2000)                                                      \
+    X(cuMemAllocFromPoolAsync, PFN_cuMemAllocFromPoolAsync_v11020)                                 \
+    X(cuMemFreeAsync, PFN_cuMemFreeAsync_v11020)                                                   \
+    X(cuMemPoolGetAccess, PFN_cuMemPoolGetAccess_v11020)                                           \
+    X(cuMemPoolSetAccess, PFN_cuMemPoolSetAccess_v11020)                                           \
+    X(cuMemPoolGetAttribute, PFN_cuMemPoolGetAttribute_v11020)                                     \
+    X(cuMemcpyAsync, PFN_cuMemcpyAsync_v4000)                                                      \
+    X(cuMemcpy2DAsync_v2, PFN_cuMemcpy2DAsync_v3020)                                               \
+    X(cuFuncGetName, PFN_cuFuncGetName_v12030)                                                     \
+    X(cuFuncGetParamInfo, PFN_cuFuncGetParamInfo_v12040)                                           \
+    X(cuKernelGetName, PFN_cuKernelGetName_v12030)                                                 \
+    X(cuKernelGetParamInfo, PFN_cuKernelGetParamInfo_v12040)
+
+enum driver_function {
+#define X(name, type) DRIVER_##name,
+    DRIVER_FUNCTIONS(X)
+#undef X
+    DRIVER_FUNCTION_COUNT
+};
+
+#define X(name, type) typedef type driver_type_##name;
+DRIVER_FUNCTIONS(X)
+#undef X
+
+/* NULL when no driver is loaded, or the driver is too old to have the function. */
+void *driver_find(enum driver_function function);
+
+#define DRIVER_HAS(name) (driver_find(DRIVER_##name) != NULL)
+
+/* Calls the driver, as in DRIVER(cuEventQuery, event). A missing function is an error status. */
+#define DRIVER(name, ...)                                                                          \
+    (driver_find(DRIVER_##name) ? ((driver_type_##name)driver_find(DRIVER_##name))(__VA_ARGS__)    \
+                                : CUDA_ERROR_NOT_SUPPORTED)
+
+/* The calling thread's context, or NULL. */
+CUcontext driver_current_context(void);
+
+/* The shim's own work happens inside a scope. There the thread's capture mode is relaxed, so that
+ * no open capture suffers, and the hooked calls that cuBLAS makes count as the shim's. */
+struct driver_scope {
+    CUstreamCaptureMode outer_mode;
+    bool mode_changed;
+    bool outer_active;
+    bool context_pushed;
+};
+
+void driver_scope_open(struct driver_scope *scope);
+
+/* Opens a scope with `context` current. On failure no scope is open. */
+CUresult driver_scope_open_in(struct driver_scope *scope, CUcontext context);
+
+/* Gives the thread back its capture mode, and its context if the scope changed that. */
+void driver_scope_close(struct driver_scope *scope);
+
+bool driver_scope_active(void);
+
+#endif

@@ -1,0 +1,64 @@
+/* The allocations that the hooks saw, and a bounded history of those that were freed. */
+#ifndef XTFIX_REGISTRY_ALLOCATIONS_H
+#define XTFIX_REGISTRY_ALLOCATIONS_H
+
+#include "shim/real/cuda.h"
+
+#include <stddef.h>
+
+enum memory_kind {
+    MEMORY_PAGEABLE, /* or anything else that the driver does not know */
+    MEMORY_PINNED,
+    MEMORY_MANAGED,
+    MEMORY_LEGACY,
+    MEMORY_POOL,
+    MEMORY_VMM,
+};
+
+struct allocation {
+    uintptr_t base;
+    size_t size;
+    CUstream stream; /* of a stream-ordered allocation */
+    CUcontext context;
+    CUmemoryPool pool;   /* where the program named one */
+    const void *site;    /* the return address of the allocating call */
+    device_set visitors; /* other devices that have copied to or from it */
+    int thread;
+    enum memory_kind kind;
+};
+
+struct freeing {
+    CUstream stream;
+    const void *site;
+    int thread;
+    bool with_context; /* it went when its context was destroyed or reset */
+};
+
+void allocations_add(const struct allocation *allocation);
+
+/* Takes a record out before the driver frees its memory, since another thread can be given the
+ * address at once. Pass a result that is not NULL to one of the next two. */
+struct allocation *allocations_detach(uintptr_t base);
+void allocations_retire(struct allocation *detached, const struct freeing *freeing);
+void allocations_reattach(struct allocation *detached);
+
+/* Retires the VMM mappings that start in a range. */
+void allocations_retire_mappings(uintptr_t base, size_t size, const struct freeing *freeing);
+
+/* Retires the memory that dies with a context. */
+void allocations_retire_context(CUcontext context, const struct freeing *freeing);
+
+bool allocations_find(uintptr_t base, struct allocation *found);
+
+/* Searches every record: for the rare memory whose start the driver does not give. */
+bool allocations_find_containing(uintptr_t address, struct allocation *found);
+
+/* The most recently freed allocation that held `address`. */
+bool allocations_find_freed(uintptr_t address, struct allocation *found, struct freeing *freeing);
+
+/* Returns false if there is no such allocation. */
+bool allocations_note_visitor(uintptr_t base, int device);
+
+void allocations_after_fork(void);
+
+#endif

@@ -1,0 +1,54 @@
+/* The live contexts, and each thread's current one. */
+#ifndef XTFIX_REGISTRY_CONTEXTS_H
+#define XTFIX_REGISTRY_CONTEXTS_H
+
+#include "shim/real/cuda.h"
+
+#include <stddef.h>
+
+/* One life of a context. Handles are reused after a destroy or a reset; serials never are. */
+struct context_ref {
+    CUcontext handle;
+    uint64_t serial;
+    int device;
+    bool primary;
+};
+
+void contexts_add(CUcontext handle, int device, bool primary);
+bool contexts_find(CUcontext handle, struct context_ref *found);
+
+/* A device's primary context if it is active, even one whose start the hooks missed. It is never
+ * created by this. */
+bool contexts_find_primary(int device, struct context_ref *found);
+
+/* The live contexts on `devices`, in an array for the caller to free. False when out of memory. */
+bool contexts_list(device_set devices, struct context_ref **list, size_t *count);
+
+/* The devices that have, or have had, a context. */
+device_set contexts_devices(void);
+
+/* The device of any valid context, registered or not; NO_DEVICE on failure. */
+int contexts_device_of(CUcontext handle);
+
+enum context_hold {
+    CONTEXT_HELD,
+    CONTEXT_CLOSING, /* another thread may be destroying it; ask again soon */
+    CONTEXT_GONE,
+};
+
+/* Keeps a context from being destroyed until contexts_drop(). The destroying thread waits for
+ * that, so hold it only around calls that do not wait for the program's own GPU work. */
+enum context_hold contexts_hold(const struct context_ref *context);
+void contexts_drop(const struct context_ref *context);
+
+/* Bracket a driver call that may destroy the context. */
+void contexts_begin_close(const struct context_ref *context);
+void contexts_end_close(const struct context_ref *context, bool destroyed);
+
+/* The calling thread's context as the hooks last saw it; costs no driver call. */
+CUcontext contexts_current(void);
+void contexts_set_current(CUcontext handle);
+
+void contexts_after_fork(void);
+
+#endif

@@ -1,0 +1,41 @@
+/* The live streams, and the captures that are open on them. */
+#ifndef XTFIX_REGISTRY_STREAMS_H
+#define XTFIX_REGISTRY_STREAMS_H
+
+#include "shim/registry/contexts.h"
+
+struct stream_info {
+    CUstream handle;
+    struct context_ref context;
+    const void *site; /* the return address of the call that created it */
+    int thread;       /* its creator; for a per-thread stream, its owner */
+    bool blocking;    /* it takes turns with the legacy stream */
+};
+
+static inline bool stream_is_default(CUstream handle)
+{
+    return handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+}
+
+void streams_add(const struct stream_info *stream);
+void streams_remove(CUstream handle);
+
+/* CU_STREAM_LEGACY and CU_STREAM_PER_THREAD mean those of the calling thread. False for a stream
+ * or a context that the hooks never saw. */
+bool streams_find(CUstream handle, struct stream_info *found);
+
+/* A context's created streams, in an array for the caller to free. False when out of memory. */
+bool streams_list(const struct context_ref *context, struct stream_info **list, size_t *count);
+
+/* Forgets the streams and captures of a destroyed context. */
+void streams_remove_context(const struct context_ref *context);
+
+/* A capture is known by the stream that began it. */
+void captures_add(const struct stream_info *origin);
+void captures_remove(const struct stream_info *origin);
+bool captures_open_on(int device);
+bool captures_open_anywhere(void);
+
+void streams_after_fork(void);
+
+#endif
