@@ -1,0 +1,249 @@
+/* Copies. Every kind is a number of rows between two sides. */
+#include "test/sim/driver/memory.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum timing {
+    SYNCHRONOUS,
+    ASYNCHRONOUS
+};
+
+struct side {
+    CUdeviceptr address;
+    size_t pitch;
+    CUmemorytype declared;
+    CUcontext context; /* given for peer copies */
+};
+
+struct request {
+    struct side to, from;
+    size_t width, height;
+};
+
+struct rows {
+    char *to;
+    const char *from;
+    size_t to_pitch, from_pitch, width, height;
+    void *staging; /* freed after the copy */
+    enum figure figure;
+    int device;
+};
+
+/* Legacy memory of another device needs no peer access: the driver goes through the host. */
+static CUresult check_reach(const struct allocation *allocation, const struct context *context)
+{
+    if (allocation->kind == KIND_LEGACY || allocation->kind == KIND_HOST_POOL ||
+        allocation_reachable(allocation, context))
+        return CUDA_SUCCESS;
+    return explain(CUDA_ERROR_INVALID_VALUE, "Device %d has no access to %#llx on device %d",
+                   context->device, allocation->span.start, allocation->device);
+}
+
+CUresult transfer_check(CUdeviceptr address, size_t bytes, const struct context *context,
+                        const struct allocation **found)
+{
+    *found = allocation_find(address);
+    for (const struct allocation *part = *found; part;) {
+        TRY(check_reach(part, context));
+        CUdeviceptr end = part->span.start + part->span.bytes;
+        if (bytes <= end - address)
+            break;
+        part = part->kind == KIND_VMM ? allocation_find(end) : NULL;
+        if (!part)
+            return explain(CUDA_ERROR_INVALID_VALUE, "%zu bytes at %#llx pass the allocation's end",
+                           bytes, address);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult transfer_submit_promptly(struct stream *stream, const struct work *work)
+{
+    if (stream->capture)
+        return capture_break(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    queue_settle(stream);
+    bool idle = queue_is_idle(stream);
+    queue_push(stream, work, NULL);
+    return idle ? queue_drain(stream) : CUDA_SUCCESS;
+}
+
+static bool is_on_device(const struct allocation *allocation)
+{
+    return allocation && allocation_on_device(allocation);
+}
+
+static CUresult check_side(const struct request *request, const struct side *side,
+                           struct context *context, const struct allocation **found)
+{
+    size_t bytes = request->width;
+    if (request->height > 1) {
+        REQUIRE(side->pitch >= request->width && side->pitch <= INT_MAX);
+        REQUIRE(request->height <= UINT_MAX);
+        bytes += (request->height - 1) * side->pitch;
+    }
+    if (side->context)
+        TRY(context_resolve(side->context, &context));
+    REQUIRE(side->address && side->declared != CU_MEMORYTYPE_ARRAY);
+    TRY(transfer_check(side->address, bytes, context, found));
+    if (!*found && side->declared == CU_MEMORYTYPE_DEVICE)
+        return explain(CUDA_ERROR_INVALID_VALUE, "%#llx is not device memory", side->address);
+    return CUDA_SUCCESS;
+}
+
+static void copy_rows(const struct rows *rows)
+{
+    for (size_t row = 0; row < rows->height; row++)
+        memmove(rows->to + row * rows->to_pitch, rows->from + row * rows->from_pitch, rows->width);
+}
+
+static CUresult run_copy(void *payload, const struct stream *stream)
+{
+    const struct rows *rows = payload;
+    process_lock();
+    bool faulted = stream->context->sticky;
+    bool dropped = rows->figure == FIGURE_DROPPED_WRITES;
+    if (rows->figure != FIGURE_COUNT)
+        figure_add(rows->figure, rows->device,
+                   dropped ? 1 : (long long)(rows->width * rows->height));
+    process_unlock();
+    if (!faulted && !dropped)
+        copy_rows(rows);
+    free(rows->staging);
+    return CUDA_SUCCESS;
+}
+
+/* Says which figure the copy counts for, if any. */
+static void classify(struct rows *rows, const struct allocation *to, const struct allocation *from)
+{
+    rows->figure = FIGURE_COUNT;
+    if (!is_on_device(to) && !is_on_device(from))
+        return;
+    rows->device = is_on_device(to) ? to->device : from->device;
+    if (!is_on_device(from))
+        rows->figure = FIGURE_BYTES_UP;
+    else if (!is_on_device(to))
+        rows->figure = FIGURE_BYTES_DOWN;
+    else if (allocation_drops_write(to, from->device))
+        rows->figure = FIGURE_DROPPED_WRITES;
+    else if (to->device != from->device)
+        rows->figure = FIGURE_BYTES_PEER;
+}
+
+/* The caller may reuse pageable memory as soon as the call returns. */
+static void stage_source(struct rows *rows)
+{
+    struct rows up = *rows;
+    up.to = process_allocate(rows->width * rows->height);
+    up.to_pitch = rows->width;
+    copy_rows(&up);
+    rows->from = rows->staging = up.to;
+    rows->from_pitch = rows->width;
+}
+
+/* A pointer that the driver does not know is taken for host memory, even if it once was not. */
+static char *view(const struct side *side, const struct allocation *allocation)
+{
+    return allocation ? arena_view(side->address) : as_pointer(side->address);
+}
+
+static CUresult copy(struct request request, CUstream handle, enum timing timing)
+{
+    struct stream *stream;
+    const struct allocation *to, *from;
+    TRY(stream_use(handle, &stream));
+    if (!request.width || !request.height)
+        return CUDA_SUCCESS;
+    TRY(check_side(&request, &request.to, stream->context, &to));
+    TRY(check_side(&request, &request.from, stream->context, &from));
+
+    struct rows rows = {.to = view(&request.to, to),
+                        .from = view(&request.from, from),
+                        .to_pitch = request.to.pitch,
+                        .from_pitch = request.from.pitch,
+                        .width = request.width,
+                        .height = request.height};
+    classify(&rows, to, from);
+    struct work work = {run_copy, &rows, sizeof rows, true};
+    if (timing == SYNCHRONOUS && (stream->capture || (is_on_device(to) && is_on_device(from))))
+        return transfer_submit_promptly(stream, &work);
+    if (stream->capture)
+        return stream_submit(stream, &work);
+    bool waits = timing == SYNCHRONOUS || !to;
+    if (!waits && !from)
+        stage_source(&rows);
+    queue_push(stream, &work, NULL);
+    return waits ? queue_drain(stream) : CUDA_SUCCESS;
+}
+
+static struct request linear(struct side to, struct side from, size_t bytes)
+{
+    return (struct request){to, from, bytes, 1};
+}
+
+static struct side host(const void *pointer)
+{
+    return (struct side){.address = (uintptr_t)pointer, .declared = CU_MEMORYTYPE_HOST};
+}
+
+static struct side unified(CUdeviceptr address)
+{
+    return (struct side){.address = address, .declared = CU_MEMORYTYPE_UNIFIED};
+}
+
+static struct side peer(CUdeviceptr address, CUcontext context)
+{
+    return (struct side){.address = address, .declared = CU_MEMORYTYPE_DEVICE, .context = context};
+}
+
+static struct side device(CUdeviceptr address)
+{
+    return peer(address, NULL);
+}
+
+#define COPY_ENTRIES(name, suffix, since, request, ...)                                            \
+    STREAM_ENTRY(name, suffix, _ptds, since, __VA_ARGS__)                                          \
+    {                                                                                              \
+        return copy(request, NULL, SYNCHRONOUS);                                                   \
+    }                                                                                              \
+    STREAM_ENTRY(name##Async, suffix, _ptsz, since, __VA_ARGS__, (CUstream, stream))               \
+    {                                                                                              \
+        return copy(request, stream, ASYNCHRONOUS);                                                \
+    }
+
+COPY_ENTRIES(cuMemcpy, , 4000, linear(unified(to), unified(from), bytes), (CUdeviceptr, to),
+             (CUdeviceptr, from), (size_t, bytes))
+COPY_ENTRIES(cuMemcpyHtoD, _v2, 3020, linear(device(to), host(from), bytes), (CUdeviceptr, to),
+             (const void *, from), (size_t, bytes))
+COPY_ENTRIES(cuMemcpyDtoH, _v2, 3020, linear(host(to), device(from), bytes), (void *, to),
+             (CUdeviceptr, from), (size_t, bytes))
+COPY_ENTRIES(cuMemcpyDtoD, _v2, 3020, linear(device(to), device(from), bytes), (CUdeviceptr, to),
+             (CUdeviceptr, from), (size_t, bytes))
+COPY_ENTRIES(cuMemcpyPeer, , 4000, linear(peer(to, to_context), peer(from, from_context), bytes),
+             (CUdeviceptr, to), (CUcontext, to_context), (CUdeviceptr, from),
+             (CUcontext, from_context), (size_t, bytes))
+
+static struct side pitched(CUmemorytype type, const void *pointer, CUdeviceptr address,
+                           size_t pitch, size_t x, size_t y)
+{
+    CUdeviceptr base = type == CU_MEMORYTYPE_HOST ? (uintptr_t)pointer : address;
+    return (struct side){.address = base + y * pitch + x, .pitch = pitch, .declared = type};
+}
+
+static struct request planar(const CUDA_MEMCPY2D *shape)
+{
+    if (!shape)
+        return linear(host(NULL), host(NULL), 1);
+    return (struct request){pitched(shape->dstMemoryType, shape->dstHost, shape->dstDevice,
+                                    shape->dstPitch, shape->dstXInBytes, shape->dstY),
+                            pitched(shape->srcMemoryType, shape->srcHost, shape->srcDevice,
+                                    shape->srcPitch, shape->srcXInBytes, shape->srcY),
+                            shape->WidthInBytes, shape->Height};
+}
+
+COPY_ENTRIES(cuMemcpy2D, _v2, 3020, planar(shape), (const CUDA_MEMCPY2D *, shape))
+
+STREAM_ENTRY(cuMemcpy2DUnaligned, _v2, _ptds, 3020, (const CUDA_MEMCPY2D *, shape))
+{
+    return cuMemcpy2D_v2_body(shape);
+}

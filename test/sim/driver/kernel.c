@@ -1,0 +1,172 @@
+/* Kernel launches, the memory that a kernel may touch, and the kernels known by name. */
+#include "test/sim/driver/kernel.h"
+#include "test/sim/driver/memory.h"
+
+#include <string.h>
+
+/* The parameters of a named kernel, each of 64 bits. */
+union word {
+    uint64_t integer;
+    double real;
+};
+
+enum {
+    NAMED_PARAMETERS = 3
+};
+
+/* Device memory is mapped in whole pages, so a small overrun lands in a neighbour unnoticed. */
+static const struct allocation *find_mapped(CUdeviceptr address, CUdeviceptr *end)
+{
+    const struct allocation *allocation = allocation_overlapping(address, 1);
+    if (!allocation && arena_contains(address))
+        allocation = allocation_overlapping(address / DEVICE_PAGE * DEVICE_PAGE, DEVICE_PAGE);
+    if (!allocation)
+        return NULL;
+    *end = allocation->span.start + allocation->span.bytes;
+    if (allocation_on_device(allocation))
+        *end = round_up(*end, DEVICE_PAGE);
+    return allocation;
+}
+
+static CUresult check_region(const struct region *region, const struct context *context,
+                             bool *dropped)
+{
+    for (CUdeviceptr address = region->address; address - region->address < region->bytes;) {
+        const struct allocation *allocation = find_mapped(address, &address);
+        if (!allocation || !allocation_reachable(allocation, context))
+            return CUDA_ERROR_ILLEGAL_ADDRESS;
+        if (region->written && allocation_drops_write(allocation, context->device)) {
+            figure_add(FIGURE_DROPPED_WRITES, allocation->device, 1);
+            *dropped = true;
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult run_kernel(void *payload, const struct stream *stream)
+{
+    const struct kernel *kernel = payload;
+    void *views[KERNEL_REGIONS];
+    CUresult status = CUDA_SUCCESS;
+    bool dropped = false;
+    process_lock();
+    for (int i = 0; i < KERNEL_REGIONS && status == CUDA_SUCCESS; i++) {
+        status = check_region(&kernel->regions[i], stream->context, &dropped);
+        views[i] = arena_view(kernel->regions[i].address);
+    }
+    process_unlock();
+    if (status == CUDA_SUCCESS && !dropped && kernel->run)
+        kernel->run(kernel->arguments, views);
+    return status;
+}
+
+static CUresult run_trap(void *payload, const struct stream *stream)
+{
+    (void)payload;
+    (void)stream;
+    return CUDA_ERROR_LAUNCH_FAILED;
+}
+
+static CUresult submit(CUstream handle, const struct work *work)
+{
+    struct stream *stream;
+    TRY(context_check(context_current()));
+    TRY(stream_use(handle, &stream));
+    if (stream->context != context_current())
+        return explain(CUDA_ERROR_INVALID_HANDLE, "The stream belongs to another context");
+    return stream_submit(stream, work);
+}
+
+CUresult kernel_launch(CUstream handle, const struct kernel *kernel)
+{
+    return submit(handle, &(struct work){run_kernel, kernel, sizeof *kernel, false});
+}
+
+static void fill_f64(const void *arguments, void *const *views)
+{
+    const union word *words = arguments;
+    double *out = views[0];
+    for (uint64_t i = 0; i < words[2].integer; i++)
+        out[i] = words[1].real;
+}
+
+static void spin(const void *arguments, void *const *views)
+{
+    (void)views;
+    process_sleep(((const union word *)arguments)->integer);
+}
+
+static void write_at(const void *arguments, void *const *views)
+{
+    (void)arguments;
+    *(char *)views[0] = 1;
+}
+
+/* A kernel of any other name does nothing. */
+static CUresult launch_named(const char *name, const union word *words, CUstream stream)
+{
+    struct kernel kernel = {0};
+    memcpy(kernel.arguments, words, NAMED_PARAMETERS * sizeof *words);
+    if (strcmp(name, "trap_now") == 0)
+        return submit(stream, &(struct work){run_trap, words, sizeof *words, false});
+    if (strcmp(name, "fill_f64") == 0) {
+        kernel.run = fill_f64;
+        kernel.regions[0] =
+            (struct region){words[0].integer, words[2].integer * sizeof(double), true};
+    } else if (strcmp(name, "write_at") == 0) {
+        kernel.run = write_at;
+        kernel.regions[0] = (struct region){words[0].integer + words[1].integer, 1, true};
+    } else if (strcmp(name, "spin") == 0) {
+        kernel.run = spin;
+    }
+    return kernel_launch(stream, &kernel);
+}
+
+static const char *packed_parameters(void *const *extra)
+{
+    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2)
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            return extra[1];
+    return NULL;
+}
+
+static CUresult check_shape(const CUlaunchConfig *config)
+{
+    double threads = (double)config->blockDimX * config->blockDimY * config->blockDimZ;
+    if (threads >= 1 && threads <= 1024 && config->gridDimX && config->gridDimY && config->gridDimZ)
+        return CUDA_SUCCESS;
+    return explain(CUDA_ERROR_INVALID_VALUE, "The grid is empty, or a block's size is impossible");
+}
+
+STREAM_ENTRY(cuLaunchKernelEx, , _ptsz, 11060, (const CUlaunchConfig *, config),
+             (CUfunction, handle), (void **, parameters), (void **, extra))
+{
+    const struct function *function;
+    REQUIRE(config);
+    TRY(context_check(context_current()));
+    TRY(function_find(handle, &function));
+    if (function->context_id != context_current()->id)
+        return explain(CUDA_ERROR_INVALID_HANDLE, "The kernel was loaded in another context");
+    TRY(check_shape(config));
+
+    const char *packed = packed_parameters(extra);
+    REQUIRE(parameters || packed || function->parameter_count == 0);
+    union word words[NAMED_PARAMETERS] = {0};
+    for (size_t i = 0; i < function->parameter_count && i < NAMED_PARAMETERS; i++) {
+        struct parameter parameter = function->parameters[i];
+        if (parameter.bytes <= sizeof *words)
+            memcpy(&words[i], parameters ? parameters[i] : packed + parameter.offset,
+                   parameter.bytes);
+    }
+    return launch_named(function->name, words, config->hStream);
+}
+
+STREAM_ENTRY(cuLaunchKernel, , _ptsz, 4000, (CUfunction, handle), (unsigned, grid_x),
+             (unsigned, grid_y), (unsigned, grid_z), (unsigned, block_x), (unsigned, block_y),
+             (unsigned, block_z), (unsigned, shared_bytes), (CUstream, stream),
+             (void **, parameters), (void **, extra))
+{
+    CUlaunchConfig config = {grid_x,  grid_y,       grid_z, block_x, block_y,
+                             block_z, shared_bytes, stream, NULL,    0};
+    return cuLaunchKernelEx_body(&config, handle, parameters, extra);
+}

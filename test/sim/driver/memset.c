@@ -1,0 +1,71 @@
+/* Memsets of 8, 16 and 32 bits, in one and two dimensions. */
+#include "test/sim/driver/memory.h"
+
+#include <string.h>
+
+struct fill {
+    CUdeviceptr address;
+    size_t pitch, width, height; /* width counts elements */
+    uint32_t value;
+    size_t element;
+};
+
+static CUresult run_fill(void *payload, const struct stream *stream)
+{
+    (void)stream;
+    const struct fill *fill = payload;
+    size_t bytes = fill->width * fill->element;
+    for (size_t row = 0; row < fill->height; row++) {
+        char *to = arena_view(fill->address + row * fill->pitch);
+        memcpy(to, &fill->value, fill->element);
+        for (size_t done = fill->element; done < bytes; done *= 2)
+            memcpy(to + done, to, done < bytes - done ? done : bytes - done);
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult submit_fill(struct fill fill, CUstream handle, bool asynchronous)
+{
+    struct stream *stream;
+    const struct allocation *allocation;
+    TRY(stream_use(handle, &stream));
+    if (!fill.width || !fill.height)
+        return CUDA_SUCCESS;
+    size_t row, before_last, bytes;
+    REQUIRE(!__builtin_mul_overflow(fill.width, fill.element, &row) &&
+            !__builtin_mul_overflow(fill.height - 1, fill.pitch, &before_last) &&
+            !__builtin_add_overflow(before_last, row, &bytes));
+    REQUIRE(fill.address % fill.element == 0 && (fill.height == 1 || fill.pitch >= row));
+    TRY(transfer_check(fill.address, bytes, stream->context, &allocation));
+    if (!allocation)
+        return explain(CUDA_ERROR_INVALID_VALUE, "%#llx is not device memory", fill.address);
+    struct work work = {run_fill, &fill, sizeof fill, false};
+    if (asynchronous)
+        return stream_submit(stream, &work);
+    bool waits = allocation->kind >= KIND_PINNED;
+    if (!waits || stream->capture)
+        return transfer_submit_promptly(stream, &work);
+    queue_push(stream, &work, NULL);
+    return queue_drain(stream);
+}
+
+#define FILL_ENTRIES(name, pitch, height, ...)                                                     \
+    STREAM_ENTRY(name, _v2, _ptds, 3020, (CUdeviceptr, to), __VA_ARGS__)                           \
+    {                                                                                              \
+        return submit_fill((struct fill){to, pitch, width, height, value, sizeof value}, NULL,     \
+                           false);                                                                 \
+    }                                                                                              \
+    STREAM_ENTRY(name##Async, , _ptsz, 3020, (CUdeviceptr, to), __VA_ARGS__, (CUstream, stream))   \
+    {                                                                                              \
+        return submit_fill((struct fill){to, pitch, width, height, value, sizeof value}, stream,   \
+                           true);                                                                  \
+    }
+
+#define MEMSET_ENTRIES(bits)                                                                       \
+    FILL_ENTRIES(cuMemsetD##bits, 0, 1, (uint##bits##_t, value), (size_t, width))                  \
+    FILL_ENTRIES(cuMemsetD2D##bits, pitch, height, (size_t, pitch), (uint##bits##_t, value),       \
+                 (size_t, width), (size_t, height))
+
+MEMSET_ENTRIES(8)
+MEMSET_ENTRIES(16)
+MEMSET_ENTRIES(32)
