@@ -1,0 +1,16 @@
+/* The closing summary of a process that made an Xt call. */
+#ifndef XTFIX_OBSERVE_SUMMARY_H
+#define XTFIX_OBSERVE_SUMMARY_H
+
+#include "tracer/record.h"
+
+/* Both run at exit, and either may be NULL. */
+struct summary_extension {
+    void (*write_records)(void); /* before the summary, and even if there is none */
+    void (*add_fields)(struct trace_record *summary);
+};
+
+/* There is room for one extension, which must last as long as the process. */
+void observe_summary_extend(const struct summary_extension *extension);
+
+#endif

@@ -1,0 +1,30 @@
+/* Names code addresses and walks the stack. Nothing here touches dlerror. */
+#ifndef XTFIX_TRACER_SITE_H
+#define XTFIX_TRACER_SITE_H
+
+#include "tracer/text.h"
+
+/* The strings last as long as the process, even if their module is unloaded. */
+struct trace_site {
+    const char *module; /* the file's path; NULL for code in no file, such as a JIT's */
+    const char *symbol; /* NULL unless the function is exported */
+    uintptr_t offset;   /* from the module's load address, as addr2line takes it */
+};
+
+/* Describes a return address. Only the first time for each is slow. */
+struct trace_site trace_site_find(const void *address);
+
+/* Whether the file name of the address's module starts with `prefix`, such as "libcudart". */
+bool trace_site_is_in(const void *address, const char *prefix);
+
+/* Adds "symbol (module+0x1a2b)", or as much of that as is known. The module has no folder. */
+void trace_text_add_site(struct trace_text *text, const void *address);
+
+/* The calling thread's return addresses, innermost first, starting at `first`, which is one of
+ * them. Returns how many; if the stack cannot be walked that is `first` alone. Costs a few
+ * microseconds. The first call may load glibc's unwinder, so hold no lock around it. */
+int trace_stack_capture(const void *first, const void **frames, int limit);
+
+void trace_sites_after_fork(void);
+
+#endif
