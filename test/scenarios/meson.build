@@ -1,1 +1,12 @@
 executable('property', 'property.c', 'property_case.c', dependencies: test_support)
+
+scenario_main = static_library('scenario_main', 'scenario.c', 'late.c', dependencies: test_support)
+
+foreach name : ['blocked', 'capture', 'contexts', 'devices', 'layouts', 'legacy', 'lookalikes',
+                'ordering', 'pools', 'refusals']
+  executable(name, name + '.c', link_with: scenario_main, dependencies: test_support)
+endforeach
+
+# It writes 12 billion elements, which needs vector code.
+executable('large', 'large.c', link_with: scenario_main, dependencies: test_support,
+  override_options: ['optimization=3'])

@@ -7,5 +7,6 @@
 #include "test/support/device.h"
 #include "test/support/gate.h"
 #include "test/support/product.h"
+#include "test/support/worker.h"
 
 #endif

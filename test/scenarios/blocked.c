@@ -1,0 +1,71 @@
+/* Work that ends only after the Xt calls have returned, as a persistent kernel does. The
+ * scenarios are steps that share one blocked stream. */
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "test/scenarios/late.h"
+
+static struct test_product product;
+static struct late_work blockage;
+static CUfunction spin;
+
+/* STREAM[/SECONDS] */
+static const char *block(const char *const *parameters)
+{
+    product = test_product_create(SCENARIO_N, TEST_POOL, 0);
+    scenario_warm_up(&product, scenario_handle());
+    spin = test_load_kernel("spin");
+    late_prepare(&blockage, LATE_NOTHING, &product);
+    blockage.gate = (struct test_gate){.limit = *parameters[1] ? strtod(parameters[1], NULL) : 8};
+    late_queue(&blockage, parameters[0]);
+    return "blocked";
+}
+
+static const char *call(const char *const *parameters)
+{
+    (void)parameters;
+    long long waits = test_counter("waits");
+    cublasStatus_t status = test_product_run(&product, scenario_handle());
+    if (!test_gate_is_closed(&blockage.gate))
+        return "returns only after the blockage";
+    const char *verdict = test_product_verdict(&product, status);
+    return test_counter("waits") > waits ? outcome_format("%s after a wait", verdict) : verdict;
+}
+
+/* A GPU runs one host function at a time, so this writer is slowed by a kernel, not a gate. */
+static const char *newer_writer(const char *const *parameters)
+{
+    CUstream stream = test_create_stream(CU_STREAM_NON_BLOCKING);
+    size_t count = product.n * product.n;
+    uint64_t nanoseconds = 250000000;
+    test_launch_fill(blockage.fill, stream, product.a.data, 0, count);
+    CHECK_OK(cuStreamSynchronize(stream));
+    CHECK_OK(cuLaunchKernel(spin, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&nanoseconds}, NULL));
+    test_launch_fill(blockage.fill, stream, product.a.data, TEST_PRODUCT_A, count);
+    const char *outcome = call(parameters);
+    CHECK_OK(cuStreamSynchronize(stream));
+    CHECK_OK(cuStreamDestroy(stream));
+    return outcome;
+}
+
+/* Once the stream moves again, new work on it is awaited like any other. */
+static const char *unblock(const char *const *parameters)
+{
+    (void)parameters;
+    test_gate_open(&blockage.gate);
+    CHECK_OK(cuCtxSynchronize());
+    struct late_work late;
+    late_prepare(&late, LATE_WRITE_A, &product);
+    if (blockage.owns_stream)
+        late_queue_on(&late, blockage.stream);
+    else
+        late_queue(&late, "nonblocking");
+    const char *verdict = late_finish(&late, test_product_run(&product, scenario_handle()));
+    late_finish(&blockage, CUBLAS_STATUS_SUCCESS);
+    test_product_destroy(&product);
+    return verdict;
+}
+
+const struct scenario scenarios[] = {
+    {"block", block}, {"call", call}, {"newer_writer", newer_writer}, {"unblock", unblock}, {0},
+};

@@ -1,0 +1,96 @@
+"""Asserts the table in outcomes.py."""
+
+import signal
+
+import pytest
+from outcomes import CRASH, GROUPS, REFUSALS
+
+WAITING_GROUPS = ["races", "races_in_other_contexts", "captures", "blocking_captures"]
+REPAIRED_GROUPS = [*WAITING_GROUPS, "contexts", "layouts", "not_refused", "lookalikes", "unread"]
+CRASHES = [
+    (program, name)
+    for program, table in GROUPS.values()
+    for name, outcomes in table.items()
+    if outcomes.stock == CRASH
+]
+
+
+def assert_group(run, group, column, **options):
+    program, table = GROUPS[group]
+    expected = {name: getattr(outcomes, column) for name, outcomes in table.items()}
+    expected = {name: outcome for name, outcome in expected.items() if outcome not in (None, CRASH)}
+    result = run(f"scenarios/{program}", *expected, check=False, **options)
+    differences = [
+        f"{name}: {result.outcomes[name]!r}, not {outcome!r}"
+        for name, outcome in expected.items()
+        if result.outcomes.get(name, outcome) != outcome
+    ]
+    if unfinished := [name for name in expected if name not in result.outcomes]:
+        differences.append(f"ended in {unfinished[0]}: {result.stderr[-500:]}")
+    if differences or result.returncode:
+        pytest.fail("\n".join([f"exit status {result.returncode}", *differences]), pytrace=False)
+    return result
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_without_the_shim(run, group):
+    assert_group(run, group, "stock", shim=False)
+
+
+@pytest.mark.parametrize(("program", "name"), CRASHES)
+def test_crash_without_the_shim(run, program, name):
+    assert run(f"scenarios/{program}", name, shim=False, check=False).returncode == -signal.SIGSEGV
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("group", REPAIRED_GROUPS)
+def test_with_the_shim(run, group):
+    result = assert_group(run, group, "fixed")
+    assert result.counters["xt_calls"] > 0
+    assert result.counters["refused"] == result.counters["timeouts"] == 0
+    assert len(result.warnings) <= result.counters["failed"]
+    if group in WAITING_GROUPS:
+        cures = sum((o.stock or "").startswith("wrong") for o in GROUPS[group][1].values())
+        assert result.counters["waits"] >= cures
+
+
+@pytest.mark.parametrize("group", [*WAITING_GROUPS, "contexts", "layouts", "lookalikes"])
+def test_with_conversion_forced(run, group):
+    result = assert_group(run, group, "fixed", settings={"POOL": "convert"})
+    assert result.counters["convert"] > 0
+
+
+@pytest.mark.parametrize("step", ["owner", "host"])
+@pytest.mark.parametrize("group", ["contexts", "layouts"])
+def test_with_a_slow_step_forced(run, group, step):
+    assert assert_group(run, group, "fixed", settings={"POOL": step}).counters[step] > 0
+
+
+@pytest.mark.sim_only
+@pytest.mark.sanitize
+@pytest.mark.parametrize("group", WAITING_GROUPS)
+def test_on_a_driver_without_context_events(run, group):
+    assert assert_group(run, group, "fixed", driver_version=12040).counters["waits"] > 0
+
+
+@pytest.mark.sanitize
+def test_legacy_allocation(run):
+    assert assert_group(run, "legacy", "fixed", settings={"POOL": "legacy"}).counters["legacy"] == 3
+
+
+@pytest.mark.sanitize
+def test_refusals(run):
+    result = assert_group(run, "refusals", "fixed", log=1)
+    assert result.paths == ["refused"] * len(REFUSALS)
+    assert result.counters["refused"] == len(REFUSALS)
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize("name", REFUSALS)
+def test_one_line_names_the_operand_and_the_cause(run, name):
+    fault, subject, *_ = name.replace("free_pending", "freed/A").split("/")
+    cause = {"freed": "freed", "overrun": "runs past", "scalar": "device memory"}[fault]
+    (line,) = run("scenarios/refusals", name).stderr.splitlines()
+    assert line.startswith("xtfix: warning: ")
+    assert (subject if fault == "scalar" else f"operand {subject}") in line
+    assert cause in line

@@ -1,0 +1,99 @@
+"""How long the shim waits, and for which devices."""
+
+import pytest
+from outcomes import SURVIVES
+
+pytestmark = pytest.mark.sanitize
+
+LATE_WRITER = "writer/primary/nonblocking/pool"
+sim_only = pytest.mark.sim_only
+
+
+def test_stock_xt_returns_while_a_stream_is_blocked(run):
+    result = run("scenarios/blocked", "block/blocking", "call", "unblock", shim=False)
+    assert result.outcomes["call"] == "right"
+
+
+@pytest.mark.parametrize(
+    ("stream", "pool", "simulator"),
+    [
+        ("nonblocking", "auto", {}),
+        ("nonblocking", "convert", {}),
+        ("blocking", "auto", {}),
+        ("other_thread", "auto", {}),
+        pytest.param("destroyed", "auto", {}, marks=sim_only),
+        pytest.param("nonblocking", "auto", {"driver_version": 12040}, marks=sim_only),
+        pytest.param("blocking", "auto", {"driver_version": 12040}, marks=sim_only),
+    ],
+    ids=str,
+)
+def test_a_blocked_stream_costs_one_timeout(run, stream, pool, simulator):
+    steps = {
+        f"block/{stream}": "blocked",
+        "call/first": "right after a wait",
+        "call/second": "right",
+        "newer_writer": "right after a wait",
+        "call/third": "right",
+        "unblock": "right",
+    }
+    settings = {"SYNC_TIMEOUT": "0.9", "POOL": pool}
+    result = run("scenarios/blocked", *steps, settings=settings, **simulator)
+    assert result.outcomes == steps
+    assert result.counters["timeouts"] >= 1
+    assert any("stream" in warning for warning in result.warnings)
+    assert result.counters["convert" if pool == "convert" else "forward"] == 6
+
+
+@sim_only
+def test_a_timeout_of_zero_waits_for_ever(run):
+    steps = ["block/nonblocking/0.5", "call", "unblock"]
+    result = run("scenarios/blocked", *steps, settings={"SYNC_TIMEOUT": 0})
+    assert result.outcomes["call"] == "returns only after the blockage"
+    assert result.counters["timeouts"] == 0
+
+
+@sim_only
+def test_waiting_can_be_turned_off(run):
+    result = run("scenarios/ordering", LATE_WRITER, settings={"SYNC": "off"})
+    assert result.outcomes == {LATE_WRITER: "wrong"}
+    assert (result.counters["xt_calls"], result.counters["waits"]) == (2, 0)
+
+
+@pytest.mark.parametrize("capturing", ["blocking", pytest.param("per_thread", marks=sim_only)])
+def test_work_that_a_capture_hides_is_awaited_or_reported(run, capturing):
+    name = f"other_thread/relaxed/{capturing}/during/other_thread"
+    result = run("scenarios/capture", name)
+    assert result.outcomes[name].endswith("capture survives")
+    assert result.outcomes[name] == SURVIVES or any("captur" in w for w in result.warnings)
+
+
+@sim_only
+@pytest.mark.parametrize("driver", [None, 12040])
+@pytest.mark.parametrize("memory", ["pool", "legacy", "vmm"])
+def test_threads_on_their_own_gpus_do_not_wait_for_one_another(run, memory, driver):
+    result = run("scenarios/devices", f"unrelated/{memory}", devices=2, driver_version=driver)
+    assert result.outcomes == {f"unrelated/{memory}": "right"}
+    assert (result.counters["xt_calls"], result.counters["waits"]) == (1, 0)
+
+
+@sim_only
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"remote_kernel/{memory}" for memory in ("pinned", "managed", "legacy", "pool", "vmm")),
+        *(f"remote_copy/{how}" for how in ("peer", "device", "2d", "unified")),
+        "unselected",
+    ],
+)
+def test_work_from_another_device_is_awaited(run, name):
+    assert run("scenarios/devices", name, devices=2, shim=False).outcomes == {name: "wrong"}
+    result = run("scenarios/devices", name, devices=2)
+    assert result.outcomes == {name: "right"}
+    assert result.counters["waits"] == 1
+
+
+@sim_only
+def test_no_context_is_created_in_order_to_wait_for_it(run):
+    result = run("scenarios/devices", "unused_device", devices=2)
+    assert result.outcomes == {"unused_device": "has no context"}
+    assert result.counters["xt_calls"] == 1
