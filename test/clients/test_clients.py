@@ -1,0 +1,97 @@
+"""Real frameworks and NVIDIA's runtime libraries, none of which runs on the simulator."""
+
+import importlib.util
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support.harness import SHIM, program_path
+
+pytestmark = pytest.mark.gpu_only
+
+MODES = ["fix", "check", "trace", "off"]
+NVBLAS = "libnvblas.so.13"
+
+
+def run_each(run, program, *args, variants, **common):
+    """One run for each set of options, side by side, because frameworks are slow to start."""
+    with ThreadPoolExecutor(len(variants)) as pool:
+        return list(pool.map(lambda options: run(program, *args, **common, **options), variants))
+
+
+def run_client(run, script, framework, **options):
+    module = {"cuda_python": "cuda"}.get(framework, framework)
+    if not importlib.util.find_spec(module):
+        pytest.skip(f"{module} is not installed")
+    script = Path(__file__).with_name(script)
+    return run_each(run, Path(sys.executable), script, framework, timeout=200, **options)
+
+
+@pytest.mark.parametrize(
+    ("framework", "allocator"),
+    [
+        ("torch", "backend:cudaMallocAsync"),
+        ("torch", "expandable_segments:True"),
+        ("cupy", ""),
+        ("cuda_python", ""),
+    ],
+)
+def test_a_frameworks_late_writer(run, framework, allocator):
+    stock, waited, converted = run_client(
+        run,
+        "late_writer.py",
+        framework,
+        variants=[{"shim": False}, {}, {"settings": {"POOL": "convert"}}],
+        env={"PYTORCH_CUDA_ALLOC_CONF": allocator},
+    )
+    assert stock.outcomes == {framework: "wrong"}
+    assert waited.outcomes == converted.outcomes == {framework: "right"}
+    assert waited.counters["xt_calls"] == converted.counters["convert"] == 2
+    assert waited.counters["allocations"] > 0
+
+
+@pytest.mark.parametrize("flavour", ["shared", "static"])
+def test_the_runtime(run, flavour):
+    program = f"clients/cudart_{flavour}"
+    if not program_path(program).exists():
+        pytest.skip(f"the toolkit used for the build has no {flavour} cudart")
+    assert run(program, "writer", shim=False).outcomes == {"writer": "wrong"}
+    expected = {"writer": "right", "writer/captured": "right", "freed": "status 7"}
+    assert run(program, *expected).outcomes == expected
+
+
+@pytest.mark.parametrize("framework", ["torch", "jax", "cupy", "numba"])
+def test_results_are_the_same_in_every_mode(run, framework):
+    stock, *shimmed = run_client(
+        run,
+        "workload.py",
+        framework,
+        variants=[{"shim": False}, *({"settings": {"MODE": mode}} for mode in MODES)],
+        env={
+            "PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync",
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+            "XLA_FLAGS": "--xla_gpu_autotune_level=0",  # tuning picks kernels by their timing
+            "OPENBLAS_NUM_THREADS": 1,
+        },
+    )
+    for mode, result in zip(MODES, shimmed, strict=True):
+        assert result.outcomes[framework] == stock.outcomes[framework], mode
+        assert result.counters["xt_calls"] == (0 if mode == "off" else 1), mode
+        assert mode == "off" or result.counters["allocations"] > 0, mode
+
+
+def test_nvblas_in_every_mode_and_either_order(run, tmp_path):
+    configuration = tmp_path / "nvblas.conf"
+    configuration.write_text(
+        f"NVBLAS_CPU_BLAS_LIB {program_path('clients/libtiny_blas.so')}\nNVBLAS_GPU_LIST 0\n"
+    )
+    variants = [
+        {"preload": [NVBLAS]},
+        {"preload": [NVBLAS, SHIM]},
+        *({"preload": [SHIM, NVBLAS], "settings": {"MODE": mode}} for mode in MODES),
+    ]
+    env = {"NVBLAS_CONFIG_FILE": configuration}
+    results = run_each(run, "clients/blas_client", variants=variants, shim=False, env=env)
+    assert [result.outcomes["dgemm"] for result in results] == ["right, 0 on the CPU"] * 6
+    assert [result.counters.get("xt_calls") for result in results] == [None, 2, 2, 2, 2, 0]
