@@ -44,7 +44,7 @@ struct settings {
     char log_destination[SETTINGS_PATH_MAX]; /* "stderr", "stdout", or a path pattern */
 };
 
-/* Valid once process_start() has returned. */
+/* Valid once hook_start() has returned. */
 extern struct settings shim_settings;
 
 typedef void (*settings_complaint_fn)(const char *message, void *user);
