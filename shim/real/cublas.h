@@ -7,10 +7,10 @@
 struct cublas_library;
 
 /* The library that serves `function`, a real Xt function that the program called. NULL if there
- * is none, or too many. The result lives as long as the process. */
+ * is none. The result lives as long as the process. */
 struct cublas_library *cublas_library_of(const void *function);
 
-/* The library's function of that exported name, or NULL. Costs about a microsecond. */
+/* The library's function of that exported name, or NULL. Costs one hash look-up. */
 void *cublas_find(const struct cublas_library *library, const char *name);
 
 /* Calls the library, as in CUBLAS(library, cublasXtCreate, &handle). */

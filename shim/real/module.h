@@ -3,17 +3,17 @@
 #ifndef XTFIX_REAL_MODULE_H
 #define XTFIX_REAL_MODULE_H
 
-#include <stdbool.h>
+#include "shim/real/elf.h"
 
 /* The first definition of `name` in a library loaded after the shim, or NULL. With a `version`, a
  * library that gives the name another version is passed over. */
 void *module_find_next(const char *name, const char *version);
 
-/* The definition of `name` in the library that holds the address `inside`, or NULL. */
-void *module_find_beside(const void *inside, const char *name);
+/* The library that holds `address`. */
+bool module_view_at(const void *address, struct elf_view *view);
 
-/* The definition of `name` in the first library whose soname starts with `soname`, or NULL. */
-void *module_find_in(const char *soname, const char *name);
+/* The first library whose soname starts with `prefix`. */
+bool module_view_named(const char *prefix, struct elf_view *view);
 
 bool module_is_shim(const void *address);
 

@@ -1,0 +1,53 @@
+#include "shim/real/cublas.h"
+
+#include "shim/real/module.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct cublas_library {
+    struct elf_view view;
+    struct cublas_library *next;
+};
+
+static const char soname[] = "libcublas.so";
+static _Atomic(struct cublas_library *) libraries;
+
+static bool find_view(const void *function, struct elf_view *view)
+{
+    if (module_view_at(function, view) && strncmp(view->soname, soname, sizeof soname - 1) == 0)
+        return true;
+    /* The function is another interposer's, or its library has been renamed. */
+    return module_view_named(soname, view) || module_view_at(function, view);
+}
+
+struct cublas_library *cublas_library_of(const void *function)
+{
+    struct elf_view view;
+    if (!find_view(function, &view))
+        return NULL;
+
+    struct cublas_library *added = NULL;
+    struct cublas_library *head = atomic_load(&libraries);
+    do {
+        for (struct cublas_library *library = head; library; library = library->next) {
+            if (library->view.dynamic == view.dynamic) {
+                free(added);
+                return library;
+            }
+        }
+        if (!added)
+            added = malloc(sizeof *added);
+        if (!added)
+            return NULL;
+        *added = (struct cublas_library){view, head};
+    } while (!atomic_compare_exchange_strong(&libraries, &head, added));
+    module_mark_used(view.dynamic);
+    return added;
+}
+
+void *cublas_find(const struct cublas_library *library, const char *name)
+{
+    return library ? elf_view_find(&library->view, name, NULL) : NULL;
+}

@@ -1,0 +1,32 @@
+/* Reads the dynamic section of a loaded library. */
+#ifndef XTFIX_REAL_ELF_H
+#define XTFIX_REAL_ELF_H
+
+#include <link.h>
+#include <stdbool.h>
+
+struct elf_view {
+    ElfW(Addr) base;
+    const ElfW(Dyn) * dynamic;
+    const char *soname; /* "" if it has none */
+    const char *strings;
+    const ElfW(Sym) * symbols;
+    const uint32_t *gnu_hash;
+    const Elf_Symndx *sysv_hash;
+    const ElfW(Half) * symbol_versions;
+    const ElfW(Verdef) * version_definitions;
+};
+
+/* False for a module without dynamic symbols. */
+bool elf_view_open(const struct dl_phdr_info *module, struct elf_view *view);
+
+/* The address that a dynamic entry stands for. */
+const void *elf_view_address(const struct elf_view *view, const ElfW(Dyn) * entry);
+
+bool elf_module_holds(const struct dl_phdr_info *module, const void *address);
+
+/* The function that the library defines under `name`, or NULL. A definition with no version
+ * satisfies any `version`; a null `version` takes the default one. */
+void *elf_view_find(const struct elf_view *view, const char *name, const char *version);
+
+#endif
