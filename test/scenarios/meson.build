@@ -2,11 +2,13 @@ executable('property', 'property.c', 'property_case.c', dependencies: test_suppo
 
 scenario_main = static_library('scenario_main', 'scenario.c', 'late.c', dependencies: test_support)
 
-foreach name : ['blocked', 'capture', 'contexts', 'devices', 'layouts', 'legacy', 'lookalikes',
-                'ordering', 'pools', 'refusals']
+foreach name : ['blocked', 'capture', 'contexts', 'devices', 'faults', 'footprint', 'layouts',
+                'legacy', 'lifetimes', 'lookalikes', 'ordering', 'pools', 'refusals', 'threads']
   executable(name, name + '.c', link_with: scenario_main, dependencies: test_support)
 endforeach
 
 # It writes 12 billion elements, which needs vector code.
 executable('large', 'large.c', link_with: scenario_main, dependencies: test_support,
   override_options: ['optimization=3'])
+
+shared_library('failing_heap', 'failing_heap.c', override_options: ['b_sanitize=none'])

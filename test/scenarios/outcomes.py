@@ -153,6 +153,12 @@ UNREAD = {
     "unread/alpha": Outcomes(CRASH, "right"),
 }
 
+RESETS = {
+    "gemm_after_reset/pool": Outcomes(None, "right"),
+    "gemm_after_reset/legacy": Outcomes(None, "right"),
+    "destroy_after_reset": Outcomes(None, "status 0"),
+}
+
 # Each group is one process, since starting one on a GPU takes longer than most scenarios.
 GROUPS = {
     "races": ("ordering", RACES),
@@ -161,6 +167,7 @@ GROUPS = {
     "blocking_captures": ("capture", BLOCKING_CAPTURES),
     "global_capture": ("capture", GLOBAL_CAPTURE),
     "contexts": ("contexts", CONTEXTS),
+    "resets": ("lifetimes", RESETS),
     "layouts": ("layouts", BLOCKS | PACKED),
     "legacy": ("legacy", LEGACY),
     "refusals": ("refusals", REFUSALS),

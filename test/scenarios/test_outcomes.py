@@ -6,7 +6,15 @@ import pytest
 from outcomes import CRASH, GROUPS, REFUSALS
 
 WAITING_GROUPS = ["races", "races_in_other_contexts", "captures", "blocking_captures"]
-REPAIRED_GROUPS = [*WAITING_GROUPS, "contexts", "layouts", "not_refused", "lookalikes", "unread"]
+REPAIRED_GROUPS = [
+    *WAITING_GROUPS,
+    "contexts",
+    "resets",
+    "layouts",
+    "not_refused",
+    "lookalikes",
+    "unread",
+]
 CRASHES = [
     (program, name)
     for program, table in GROUPS.values()
@@ -32,7 +40,7 @@ def assert_group(run, group, column, **options):
     return result
 
 
-@pytest.mark.parametrize("group", GROUPS)
+@pytest.mark.parametrize("group", [group for group in GROUPS if group != "resets"])
 def test_without_the_shim(run, group):
     assert_group(run, group, "stock", shim=False)
 
@@ -54,14 +62,14 @@ def test_with_the_shim(run, group):
         assert result.counters["waits"] >= cures
 
 
-@pytest.mark.parametrize("group", [*WAITING_GROUPS, "contexts", "layouts", "lookalikes"])
+@pytest.mark.parametrize("group", [*WAITING_GROUPS, "contexts", "resets", "layouts", "lookalikes"])
 def test_with_conversion_forced(run, group):
     result = assert_group(run, group, "fixed", settings={"POOL": "convert"})
     assert result.counters["convert"] > 0
 
 
 @pytest.mark.parametrize("step", ["owner", "host"])
-@pytest.mark.parametrize("group", ["contexts", "layouts"])
+@pytest.mark.parametrize("group", ["contexts", "resets", "layouts"])
 def test_with_a_slow_step_forced(run, group, step):
     assert assert_group(run, group, "fixed", settings={"POOL": step}).counters[step] > 0
 

@@ -1,0 +1,76 @@
+/* One Xt call with a late writer, while one of the shim's own calls fails. Simulator only. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "test/scenarios/late.h"
+
+enum {
+    ORDER = 16
+};
+
+static void *simulator_function(const char *name)
+{
+    void *function = dlsym(RTLD_DEFAULT, name);
+    CHECK(function);
+    return function;
+}
+
+static long long figure(const char *name)
+{
+    return ((long long (*)(const char *, int))simulator_function("cusim_stat"))(name, -1);
+}
+
+static void fail_driver_call(long long nth)
+{
+    ((void (*)(long long))simulator_function("cusim_fail_call"))(nth);
+}
+
+/* Callers retry any error but EXECUTION_FAILED, which is only safe while C is untouched. */
+static const char *judge(const struct test_product *product, cublasStatus_t status,
+                         const char *verdict)
+{
+    if (status == CUBLAS_STATUS_SUCCESS)
+        return verdict;
+    bool honest = status == CUBLAS_STATUS_EXECUTION_FAILED ||
+                  test_buffer_holds(&product->c, TEST_PRODUCT_OLD_C);
+    return honest ? "error" : outcome_format("status %d, but C was written", status);
+}
+
+/* N: which driver call fails, from A's allocation to the end of the Xt call; 0 for none. */
+static const char *call(const char *const *parameters)
+{
+    cublasXtHandle_t handle = test_xt_create_on_all();
+    CHECK_OK(cublasXtSetBlockDim(handle, ORDER / 2));
+    struct test_product product = test_product_create(ORDER, TEST_POOL, 0);
+    test_buffer_destroy(&product.a);
+    struct late_work late;
+    late_prepare(&late, LATE_NOTHING, &product);
+    late.gate.limit = 0.1;
+
+    long long calls_before = figure("calls");
+    fail_driver_call(strtoll(parameters[0], NULL, 10));
+    late_queue(&late, "nonblocking");
+    CHECK_OK(cuMemAllocAsync((CUdeviceptr *)&product.a.data, product.a.size, late.stream));
+    test_launch_fill(late.fill, late.stream, product.a.data, TEST_PRODUCT_A, (size_t)ORDER * ORDER);
+    cublasStatus_t status = test_product_run(&product, handle);
+    fail_driver_call(0);
+    test_outcome("driver_calls", "%lld", figure("calls") - calls_before);
+    test_outcome("context", test_current_context() == late.context ? "kept" : "changed");
+
+    test_outcome("first", "%s", judge(&product, status, late_finish(&late, status)));
+    test_product_load(&product);
+    status = test_product_run(&product, handle);
+    test_outcome("second", "%s", judge(&product, status, test_product_verdict(&product, status)));
+    test_product_destroy(&product);
+    CHECK_OK(cublasXtDestroy(handle));
+    CHECK_OK(cuCtxSynchronize());
+
+    static const char *const held[] = {"live_allocations", "pinned_bytes", "streams",
+                                       "events",           "pools",        "xt_handles",
+                                       "cublas_handles"};
+    for (size_t i = 0; i < COUNT_OF(held); i++)
+        test_outcome(outcome_format("held_%s", held[i]), "%lld", figure(held[i]));
+    return "finished";
+}
+
+const struct scenario scenarios[] = {{"call", call}, {0}};
