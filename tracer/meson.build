@@ -1,0 +1,2 @@
+tracer_sources = files('destination.c', 'launches.c', 'record.c', 'sink.c', 'site.c', 'text.c',
+  'tracer.c')

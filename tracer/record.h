@@ -26,6 +26,7 @@ struct trace_level {
 
 struct trace_record {
     bool json;
+    const char *type;
     bool has_footer;
     int depth;
     struct trace_level levels[TRACE_MAX_DEPTH];
@@ -38,7 +39,7 @@ void trace_record_begin(struct trace_record *record, const char *type);
 /* The same, for something that began `age_ns` ago. */
 void trace_record_begin_aged(struct trace_record *record, const char *type, uint64_t age_ns);
 
-/* Writes the record and releases it. May change errno. */
+/* Writes the record and releases it. */
 void trace_record_end(struct trace_record *record);
 
 /* A line of the text format, such as the headline. JSON leaves it out. */

@@ -14,6 +14,9 @@ struct trace_site {
 /* Describes a return address. Only the first time for each is slow. */
 struct trace_site trace_site_find(const void *address);
 
+/* The module's file name, without its folder; "" for no module. */
+const char *trace_site_file(const struct trace_site *site);
+
 /* Whether the file name of the address's module starts with `prefix`, such as "libcudart". */
 bool trace_site_is_in(const void *address, const char *prefix);
 
@@ -24,7 +27,5 @@ void trace_text_add_site(struct trace_text *text, const void *address);
  * them. Returns how many; if the stack cannot be walked that is `first` alone. Costs a few
  * microseconds. The first call may load glibc's unwinder, so hold no lock around it. */
 int trace_stack_capture(const void *first, const void **frames, int limit);
-
-void trace_sites_after_fork(void);
 
 #endif

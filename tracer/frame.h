@@ -1,0 +1,14 @@
+/* What comes before and after a record's fields. Private to the tracer. */
+#ifndef XTFIX_TRACER_FRAME_H
+#define XTFIX_TRACER_FRAME_H
+
+#include "tracer/record.h"
+
+/* The record must have its format, type and time. */
+void trace_frame_open(struct trace_record *record);
+void trace_frame_close(struct trace_record *record);
+
+int trace_process_id(void);
+int trace_thread_id(void);
+
+#endif

@@ -1,0 +1,112 @@
+/* A record's life: what must happen before a process's first, and the way to the sink. */
+#include "tracer/tracer.h"
+
+#include "tracer/frame.h"
+#include "tracer/launches.h"
+#include "tracer/sink.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static const struct trace_config *config;
+static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool is_open;
+static int process_id;
+static _Thread_local int thread_id __attribute__((tls_model("initial-exec")));
+
+void tracer_start(const struct trace_config *new_config)
+{
+    config = new_config;
+    trace_sink_configure(config);
+}
+
+void tracer_after_fork(void)
+{
+    pthread_mutex_init(&opening, NULL);
+    is_open = false;
+    thread_id = 0;
+    trace_sink_after_fork();
+    trace_launches_after_fork();
+}
+
+int trace_process_id(void)
+{
+    return process_id;
+}
+
+int trace_thread_id(void)
+{
+    if (thread_id == 0)
+        thread_id = (int)syscall(SYS_gettid);
+    return thread_id;
+}
+
+static void start_record(struct trace_record *record, const char *type, uint64_t age_ns)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    record->time_us = ((uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec - age_ns) / 1000;
+    /* What still gets out after a failure is for a person to read. */
+    record->json = config->json && !trace_sink_has_failed();
+    record->type = type;
+    trace_frame_open(record);
+}
+
+static void finish_record(struct trace_record *record)
+{
+    trace_frame_close(record);
+    if (!record->text.incomplete)
+        trace_sink_write(record->text.data, record->text.length, config->is_vital(record->type));
+    trace_text_release(&record->text);
+}
+
+static void introduce_process(uint64_t age_ns)
+{
+    struct trace_record record;
+    start_record(&record, "process", age_ns);
+    config->introduce(&record);
+    finish_record(&record);
+}
+
+static void open_once(uint64_t age_ns)
+{
+    int saved_errno = errno;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_mutex_lock(&opening);
+    if (!is_open) {
+        process_id = getpid();
+        trace_sink_open();
+        if (config->introduce)
+            introduce_process(age_ns);
+        is_open = true;
+    }
+    pthread_mutex_unlock(&opening);
+    pthread_setcancelstate(cancel_state, NULL);
+    trace_sink_report_trouble();
+    errno = saved_errno;
+}
+
+void trace_record_begin_aged(struct trace_record *record, const char *type, uint64_t age_ns)
+{
+    if (!is_open)
+        open_once(age_ns);
+    start_record(record, type, age_ns);
+}
+
+void trace_record_begin(struct trace_record *record, const char *type)
+{
+    trace_record_begin_aged(record, type, 0);
+}
+
+void trace_record_end(struct trace_record *record)
+{
+    int saved_errno = errno;
+    finish_record(record);
+    trace_sink_report_trouble();
+    errno = saved_errno;
+}
