@@ -17,3 +17,30 @@ sim_driver = shared_library('cuda',
   gnu_symbol_visibility: 'hidden',
   include_directories: project_includes,
   dependencies: [cuda_headers, threads])
+
+# Only plain.c knows the major version, so the rest is compiled once.
+sim_cublas_common = static_library('sim_cublas',
+  files(
+    'cublas/blas.c', 'cublas/library.c', 'cublas/problem.c', 'cublas/routines.c',
+    'cublas/shutdown.c', 'cublas/steps.c', 'cublas/worker.c', 'cublas/xt.c'),
+  pic: true,
+  gnu_symbol_visibility: 'hidden',
+  include_directories: project_includes,
+  dependencies: cuda_headers)
+
+sim_libraries = [sim_driver]
+# Two targets of a folder cannot share a name, so each splits "libcublas" at a different place.
+foreach major, name : {'13': ['lib', 'cublas'], '12': ['', 'libcublas']}
+  soname = 'libcublas.so.' + major
+  exports = configure_file(input: 'cublas/exports.map.in', output: 'exports-@0@.map'.format(major),
+    configuration: {'SONAME': soname})
+  sim_libraries += shared_library(name[1], 'cublas/plain.c',
+    name_prefix: name[0], name_suffix: 'so.' + major,
+    c_args: ['-DSIM_CUBLAS_MAJOR=' + major],
+    link_whole: sim_cublas_common,
+    link_args: sim_link_args + ['-Wl,--version-script=@0@/@1@'.format(meson.project_build_root(), exports)],
+    link_depends: exports,
+    gnu_symbol_visibility: 'hidden',
+    include_directories: project_includes,
+    dependencies: [cuda_headers, threads, dl, libm])
+endforeach

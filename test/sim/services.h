@@ -53,6 +53,8 @@ struct services {
     /* Driver calls of a thread that is inside the library are not counted. */
     void (*set_inside_library)(bool inside);
     CUresult (*launch)(CUstream stream, const struct kernel *kernel);
+    /* 0 for a context that is not active. */
+    unsigned long long (*context_id)(CUcontext context);
     void (*count)(enum figure figure, int device, long long change);
     /* A handle is found only with the kind, any address, that it was opened with. */
     void *(*handle_open)(const void *kind, void *object);

@@ -58,6 +58,13 @@ bool context_any_peer_enabled(int device, int peer)
     return false;
 }
 
+void fence_add_device(struct fence *fence, int device)
+{
+    for (const struct context *context = contexts; context; context = context->next)
+        if (context->device == device)
+            fence_add_context(fence, context);
+}
+
 static struct context *context_new(int device)
 {
     struct context *context = process_allocate(sizeof *context);
@@ -295,7 +302,7 @@ DRIVER_ENTRY(cuCtxSynchronize, _v2, 13000, NEEDS_INIT, (CUcontext, handle))
     TRY(context_resolve(handle, &context));
     TRY(capture_check_context(context));
     queue_drain_context(context);
-    pool_release_idle();
+    ordered_synchronized();
     return context->sticky;
 }
 

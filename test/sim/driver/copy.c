@@ -1,7 +1,6 @@
 /* Copies. Every kind is a number of rows between two sides. */
 #include "test/sim/driver/memory.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,7 +43,9 @@ static CUresult check_reach(const struct allocation *allocation, const struct co
 CUresult transfer_check(CUdeviceptr address, size_t bytes, const struct context *context,
                         const struct allocation **found)
 {
-    *found = allocation_find(address);
+    *found = allocation_overlapping(address, 1);
+    if (*found && (*found)->freed && !(*found)->awaits_launch)
+        *found = NULL;
     for (const struct allocation *part = *found; part;) {
         TRY(check_reach(part, context));
         CUdeviceptr end = part->span.start + part->span.bytes;
@@ -78,8 +79,7 @@ static CUresult check_side(const struct request *request, const struct side *sid
 {
     size_t bytes = request->width;
     if (request->height > 1) {
-        REQUIRE(side->pitch >= request->width && side->pitch <= INT_MAX);
-        REQUIRE(request->height <= UINT_MAX);
+        REQUIRE(side->pitch >= request->width && side->pitch <= SIZE_MAX / 2 / request->height);
         bytes += (request->height - 1) * side->pitch;
     }
     if (side->context)

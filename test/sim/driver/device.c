@@ -89,7 +89,7 @@ DRIVER_ENTRY(cuDeviceGetAttribute, , 2000, NEEDS_INIT, (int *, value),
 {
     TRY(device_check(device));
     if (attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
-        return explain(CUDA_ERROR_INVALID_VALUE, "Unknown device attribute %d", attribute);
+        return explain(CUDA_ERROR_INVALID_VALUE, "Invalid device attribute enum value");
     return STORE(value,
                  attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? device + 1 : attributes[attribute]);
 }

@@ -38,7 +38,6 @@ CUresult call_leave(const struct entry_point *entry, CUresult status);
 #define REQUIRE(condition) TRY((condition) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE)
 #define STORE(out, value) ((out) ? (*(out) = (value), CUDA_SUCCESS) : CUDA_ERROR_INVALID_VALUE)
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and declarators
 #define EACH_1(f, x) f x
 #define EACH_2(f, x, ...) f x, EACH_1(f, __VA_ARGS__)
 #define EACH_3(f, x, ...) f x, EACH_2(f, __VA_ARGS__)
@@ -89,6 +88,5 @@ CUresult call_leave(const struct entry_point *entry, CUresult status);
     ENTRY_EXPORT(#name, name, name##_v2_body, since, needs, false, __VA_ARGS__)                    \
     ENTRY_EXPORT(#name, name##_v2, name##_v2_body, since_v2, needs, false, __VA_ARGS__)            \
     ENTRY_BODY(name##_v2_body, __VA_ARGS__)
-// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

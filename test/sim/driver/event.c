@@ -175,7 +175,7 @@ DRIVER_ENTRY(cuEventSynchronize, , 2000, NEEDS_INIT, (CUevent, handle))
     struct fence recorded = {0};
     fence_merge(&recorded, &event->fence);
     fence_wait(&recorded);
-    pool_release_idle();
+    ordered_synchronized();
     return context->sticky;
 }
 

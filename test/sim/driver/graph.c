@@ -11,7 +11,8 @@ struct node {
     _Alignas(16) char payload[];
 };
 
-/* A graph keeps the address of each of its allocations for as long as it exists. */
+/* A graph keeps the address of each of its allocations, which the driver knows from a launch until
+ * the free. */
 struct holding {
     struct allocation *allocation;
     bool freed_by_graph;
@@ -70,19 +71,19 @@ void graph_add_allocation(struct graph *graph, struct allocation *allocation)
 {
     struct holding *holding = process_allocate(sizeof *holding);
     holding->allocation = allocation;
-    allocation->held_by_graph = true;
+    allocation->held_by_graph = allocation->awaits_launch = true;
+    allocation_set_freed(allocation, true);
     LL_PREPEND(graph->holdings, holding);
     graph->node_count++;
 }
 
-CUresult graph_add_free(struct graph *graph, struct allocation *allocation)
+CUresult graph_add_free(struct graph *graph, CUdeviceptr address)
 {
     struct holding *holding;
-    LL_SEARCH_SCALAR(graph->holdings, holding, allocation, allocation);
+    LL_SEARCH_SCALAR(graph->holdings, holding, allocation->span.start, address);
     if (!holding)
         return explain(CUDA_ERROR_INVALID_VALUE, "A capture can only free what it allocated");
     holding->freed_by_graph = true;
-    allocation_set_freed(allocation, true);
     graph->node_count++;
     return CUDA_SUCCESS;
 }
@@ -123,8 +124,10 @@ STREAM_ENTRY(cuGraphLaunch, , _ptsz, 10000, (CUgraphExec, handle), (CUstream, st
     TRY(stream_use(stream_handle, &stream));
     if (stream->capture)
         return capture_break(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    for (struct holding *holding = graph->holdings; holding; holding = holding->next)
+    for (struct holding *holding = graph->holdings; holding; holding = holding->next) {
+        holding->allocation->awaits_launch = false;
         allocation_set_freed(holding->allocation, holding->freed_by_graph);
+    }
     for (const struct node *node = graph->nodes; node; node = node->next)
         queue_push(stream, &node->work, NULL);
     graph->references++;

@@ -56,6 +56,16 @@ static CUresult serve_launch(CUstream stream, const struct kernel *kernel)
     return status;
 }
 
+static unsigned long long serve_context_id(CUcontext handle)
+{
+    struct context *context;
+    process_lock();
+    context_resolve(handle, &context);
+    unsigned long long id = context && context->active ? context->id : 0;
+    process_unlock();
+    return id;
+}
+
 static void serve_count(enum figure figure, int device, long long change)
 {
     process_lock();
@@ -92,6 +102,7 @@ DRIVER_ENTRY(cuGetExportTable, , 3000, NEEDS_NOTHING, (const void **, table), (c
         .call_fails = fault_counts_call,
         .set_inside_library = serve_inside_library,
         .launch = serve_launch,
+        .context_id = serve_context_id,
         .count = serve_count,
         .handle_open = serve_handle_open,
         .handle_find = serve_handle_find,

@@ -16,7 +16,7 @@ static CUresult allocate(enum kind kind, struct span span, unsigned flags, CUdev
     return CUDA_SUCCESS;
 }
 
-/* Waits for the owning context first. Pool memory has none, and is freed at once. */
+/* Waits for the whole device first. Pool memory has no context, and is freed at once. */
 static CUresult release(struct allocation *allocation)
 {
     TRY(capture_check_unsafe_call());
@@ -25,7 +25,10 @@ static CUresult release(struct allocation *allocation)
         TRY(owner->sticky);
         DL_DELETE(owner->allocations, allocation);
         allocation_set_freed(allocation, true);
-        queue_drain_context(owner);
+        struct fence pending = {0};
+        fence_add_device(&pending, owner->device);
+        fence_wait(&pending);
+        ordered_synchronized();
     }
     allocation_destroy(allocation);
     return owner ? owner->sticky : CUDA_SUCCESS;
@@ -34,7 +37,8 @@ static CUresult release(struct allocation *allocation)
 static struct allocation *find_by_start(CUdeviceptr address)
 {
     struct allocation *allocation = allocation_find(address);
-    return allocation && allocation->span.start == address ? allocation : NULL;
+    bool found = allocation && allocation->span.start == address && !allocation->freed_at_sync;
+    return found ? allocation : NULL;
 }
 
 static CUresult memory_free(CUdeviceptr address)

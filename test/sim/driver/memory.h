@@ -66,6 +66,8 @@ struct allocation {
     unsigned access; /* VMM and graph memory: a bit for each device */
     bool freed;      /* gone for the program, though queued work may still use it */
     bool held_by_graph;
+    bool awaits_launch; /* unknown to queries, but captured copies may name it */
+    bool freed_at_sync; /* legacy memory given to cuMemFreeAsync */
     uint64_t freed_at;
     struct context *context;
     struct pool *pool;
@@ -96,11 +98,13 @@ struct pool *pool_current(int device);
 CUresult pool_reserve(struct pool *pool, size_t bytes);
 void pool_count_use(struct pool *pool, long long bytes);
 void pool_reclaim(int device);
-/* What a synchronisation does: every pool shrinks to its release threshold. */
+/* Shrinks every pool to its release threshold. */
 void pool_release_idle(void);
 
 /* Destroys the stream's freed allocations that no queued work can use any more. */
 void ordered_reap(struct stream *stream);
+/* What every synchronisation does to memory that was freed in stream order. */
+void ordered_synchronized(void);
 
 const struct span *vmm_reservation(CUdeviceptr address);
 

@@ -135,8 +135,26 @@ DRIVER_ENTRY(cuFuncGetParamInfo, , 12040, NEEDS_INIT, (CUfunction, handle), (siz
 {
     const struct function *function;
     TRY(function_find(handle, &function));
-    REQUIRE(index < function->parameter_count);
+    if (index >= function->parameter_count)
+        return explain(CUDA_ERROR_INVALID_VALUE,
+                       "paramIndex %zu outside of kernel parameter count %zu", index,
+                       function->parameter_count);
     if (bytes)
         *bytes = function->parameters[index].bytes;
     return STORE(offset, function->parameters[index].offset);
+}
+
+/* Libraries are not simulated, so no handle is a CUkernel; the real driver refuses a CUfunction. */
+DRIVER_ENTRY(cuKernelGetName, , 12030, NEEDS_INIT, (const char **, name), (CUkernel, handle))
+{
+    REQUIRE(name && handle);
+    return CUDA_ERROR_INVALID_HANDLE;
+}
+
+DRIVER_ENTRY(cuKernelGetParamInfo, , 12040, NEEDS_INIT, (CUkernel, handle), (size_t, index),
+             (size_t *, offset), (size_t *, bytes))
+{
+    (void)index;
+    REQUIRE(handle && (offset || bytes));
+    return CUDA_ERROR_INVALID_HANDLE;
 }

@@ -2,7 +2,50 @@
  * until the stream gets there, and until then only that stream can be given them again. */
 #include "test/sim/driver/memory.h"
 
+#include <stdlib.h>
 #include <utlist.h>
+
+/* Legacy memory stays valid, and taken, until a synchronisation finds that its turn has come. */
+struct late_free {
+    CUdeviceptr address;
+    unsigned long long id;
+    struct fence turn;
+    struct late_free *prev, *next;
+};
+
+static struct late_free *late_frees;
+
+static void free_at_sync(struct stream *stream, struct allocation *allocation)
+{
+    struct late_free *late = process_allocate(sizeof *late);
+    *late = (struct late_free){.address = allocation->span.start, .id = allocation->id};
+    allocation->freed_at_sync = true;
+    queue_settle(stream);
+    fence_add(&late->turn, stream);
+    DL_APPEND(late_frees, late);
+}
+
+/* The allocation may have gone with its context in the meantime. */
+static void finish_late_free(struct late_free *late)
+{
+    struct allocation *allocation = allocation_find(late->address);
+    if (allocation && allocation->id == late->id) {
+        DL_DELETE(allocation->context->allocations, allocation);
+        allocation_destroy(allocation);
+    }
+    DL_DELETE(late_frees, late);
+    fence_clear(&late->turn);
+    free(late);
+}
+
+void ordered_synchronized(void)
+{
+    struct late_free *late, *next;
+    DL_FOREACH_SAFE (late_frees, late, next)
+        if (fence_passed(&late->turn))
+            finish_late_free(late);
+    pool_release_idle();
+}
 
 void ordered_reap(struct stream *stream)
 {
@@ -88,8 +131,6 @@ static void free_in_order(struct stream *stream, struct allocation *allocation)
     allocation_set_freed(allocation, true);
     if (allocation->held_by_graph)
         return;
-    if (allocation->context)
-        DL_DELETE(allocation->context->allocations, allocation);
     queue_settle(stream);
     allocation->freed_at = stream->submitted;
     DL_APPEND(stream->freed, allocation);
@@ -102,16 +143,16 @@ STREAM_ENTRY(cuMemFreeAsync, , _ptsz, 11020, (CUdeviceptr, address), (CUstream, 
     TRY(stream_use(handle, &stream));
     if (!address)
         return CUDA_SUCCESS;
-    struct allocation *allocation = allocation_find(address);
-    if (!allocation || allocation->span.start != address)
-        return explain(CUDA_ERROR_INVALID_VALUE, "No allocation starts at %#llx", address);
-    if (!allocation->pool && allocation->kind != KIND_LEGACY && allocation->kind != KIND_GRAPH)
-        return CUDA_ERROR_NOT_SUPPORTED;
     if (stream->capture) {
         struct graph *graph;
         TRY(capture_extend(stream, &graph));
-        return graph_add_free(graph, allocation);
+        return graph_add_free(graph, address);
     }
-    free_in_order(stream, allocation);
+    struct allocation *allocation = allocation_find(address);
+    if (!allocation || allocation->freed_at_sync || allocation->span.start != address)
+        return explain(CUDA_ERROR_INVALID_VALUE, "No allocation starts at %#llx", address);
+    if (!allocation->pool && allocation->kind != KIND_LEGACY && allocation->kind != KIND_GRAPH)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    (allocation->kind == KIND_LEGACY ? free_at_sync : free_in_order)(stream, allocation);
     return CUDA_SUCCESS;
 }

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-/* All zero, but for the device, when the driver does not know the pointer. */
+/* type is 0 when the driver does not know the pointer. */
 struct description {
     CUcontext context;
     unsigned type;
@@ -17,11 +17,28 @@ struct description {
     unsigned long long handle_types;
 };
 
+static struct description describe_unknown(CUdeviceptr address)
+{
+    const struct span *reservation = vmm_reservation(address);
+    return (struct description){.device = CU_DEVICE_INVALID,
+                                .host_pointer = address,
+                                .range = reservation ? *reservation : (struct span){0}};
+}
+
+/* The mapping is the whole pages that hold the allocation. */
+static struct span mapping_of(const struct allocation *allocation)
+{
+    size_t page = allocation_on_device(allocation) ? DEVICE_PAGE : 4096;
+    CUdeviceptr start = allocation->span.start / page * page;
+    return (struct span){start,
+                         round_up(allocation->span.start + allocation->span.bytes, page) - start};
+}
+
 static struct description describe(CUdeviceptr address)
 {
     const struct allocation *allocation = allocation_find(address);
     if (!allocation)
-        return (struct description){.device = CU_DEVICE_INVALID};
+        return describe_unknown(address);
     const struct context *current = context_current();
     bool reachable = !current || allocation_reachable(allocation, current);
     struct description description = {
@@ -36,7 +53,7 @@ static struct description describe(CUdeviceptr address)
         .access = reachable ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0,
         .device = allocation->device,
         .range = allocation->kind == KIND_VMM ? *vmm_reservation(address) : allocation->span,
-        .mapping = allocation->span,
+        .mapping = mapping_of(allocation),
         .pool = pool_handle(allocation->pool),
         .handle_types = allocation->pool ? allocation->pool->handle_types : 0,
     };
@@ -105,7 +122,8 @@ DRIVER_ENTRY(cuMemGetAddressRange, _v2, 3020, NEEDS_CONTEXT, (CUdeviceptr *, sta
              (size_t *, bytes), (CUdeviceptr, address))
 {
     const struct allocation *allocation = allocation_find(address);
-    if (!allocation)
+    if (!allocation ||
+        (allocation->kind != KIND_LEGACY && !allocation_reachable(allocation, context_current())))
         return CUDA_ERROR_NOT_FOUND;
     if (start)
         *start = allocation->span.start;

@@ -79,7 +79,7 @@ static inline size_t round_up(size_t value, size_t step)
 
 static inline void *as_pointer(CUdeviceptr address)
 {
-    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+    return (void *)(uintptr_t)address;
 }
 
 #endif

@@ -207,6 +207,6 @@ STREAM_ENTRY(cuStreamSynchronize, , _ptsz, 2000, (CUstream, handle))
     struct stream *stream;
     TRY(find_for_waiting(handle, &stream));
     TRY(queue_drain(stream));
-    pool_release_idle();
+    ordered_synchronized();
     return CUDA_SUCCESS;
 }

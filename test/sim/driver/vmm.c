@@ -216,9 +216,10 @@ DRIVER_ENTRY(cuMemSetAccess, , 10020, NEEDS_INIT, (CUdeviceptr, start), (size_t,
 DRIVER_ENTRY(cuMemGetAccess, , 10020, NEEDS_INIT, (unsigned long long *, flags),
              (const CUmemLocation *, location), (CUdeviceptr, address))
 {
-    const struct allocation *mapping = find_mapping(address);
-    REQUIRE(mapping && location && location->type == CU_MEM_LOCATION_TYPE_DEVICE);
+    const struct allocation *allocation = allocation_find(address);
+    REQUIRE(allocation && location && location->type == CU_MEM_LOCATION_TYPE_DEVICE);
     TRY(device_check(location->id));
-    return STORE(flags, mapping->access >> location->id & 1 ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-                                                            : CU_MEM_ACCESS_FLAGS_PROT_NONE);
+    bool reaches = allocation->kind == KIND_VMM && allocation->access >> location->id & 1;
+    return STORE(flags,
+                 reaches ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE);
 }

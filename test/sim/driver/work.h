@@ -68,6 +68,7 @@ bool context_any_peer_enabled(int device, int peer);
 
 void fence_add(struct fence *fence, struct stream *stream);
 void fence_add_context(struct fence *fence, const struct context *context);
+void fence_add_device(struct fence *fence, int device);
 void fence_merge(struct fence *fence, const struct fence *other);
 bool fence_passed(const struct fence *fence);
 void fence_clear(struct fence *fence);
@@ -121,7 +122,7 @@ CUgraph graph_publish(struct graph *graph);
 void graph_release(struct graph *graph);
 void graph_add_work(struct graph *graph, const struct work *work);
 void graph_add_allocation(struct graph *graph, struct allocation *allocation);
-CUresult graph_add_free(struct graph *graph, struct allocation *allocation);
+CUresult graph_add_free(struct graph *graph, CUdeviceptr address);
 
 CUresult kernel_launch(CUstream handle, const struct kernel *kernel);
 
