@@ -79,6 +79,7 @@ static void *remember(bool from_shim, void *block)
     return block;
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc uses reserved names
 void *malloc(size_t size)
 {
     return must_fail(FROM_SHIM()) ? NULL : remember(FROM_SHIM(), __libc_malloc(size));
@@ -118,3 +119,4 @@ void free(void *block)
         replace_block(block, NULL);
     __libc_free(block);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
