@@ -146,7 +146,7 @@ LOOKALIKES = {
     "registered/no_longer": RIGHT,
     "adjoining": RIGHT,
     "adjoining/remapped": RIGHT,
-    **{f"reused_by_host/{memory}": RIGHT for memory in ("pinned", "vmm")},
+    "reused_by_host/pinned": RIGHT,
 }
 UNREAD = {
     **{f"unread/{zero}": RIGHT for zero in ("m", "n", "k")},
