@@ -25,14 +25,15 @@ static void fail_driver_call(long long nth)
     ((void (*)(long long))simulator_function("cusim_fail_call"))(nth);
 }
 
-/* Callers retry any error but EXECUTION_FAILED, which is only safe while C is untouched. */
+/* CUDA.jl retries on three statuses, which is only safe while C is untouched. */
 static const char *judge(const struct test_product *product, cublasStatus_t status,
                          const char *verdict)
 {
     if (status == CUBLAS_STATUS_SUCCESS)
         return verdict;
-    bool honest = status == CUBLAS_STATUS_EXECUTION_FAILED ||
-                  test_buffer_holds(&product->c, TEST_PRODUCT_OLD_C);
+    bool retried = status == CUBLAS_STATUS_NOT_INITIALIZED ||
+                   status == CUBLAS_STATUS_ALLOC_FAILED || status == CUBLAS_STATUS_INTERNAL_ERROR;
+    bool honest = !retried || test_buffer_holds(&product->c, TEST_PRODUCT_OLD_C);
     return honest ? "error" : outcome_format("status %d, but C was written", status);
 }
 

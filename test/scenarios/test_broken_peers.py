@@ -21,6 +21,7 @@ def check_cured(run, names, **options):
 @pytest.mark.parametrize(
     ("peer", "names"),
     [
+        ("broken", [LEGACY]),
         ("broken", ["enable_peers", LEGACY]),
         ("broken", [LEGACY, "enable_peers", f"{LEGACY}/after"]),
         ("broken", ["enable_peers", "product/legacy@1/pageable/legacy"]),
