@@ -21,7 +21,11 @@ enum hook_flag {
     HOOK_FREE = 1 << 13,
     HOOK_QUEUES = 1 << 14,     /* puts work on a stream */
     HOOK_PER_THREAD = 1 << 15, /* its null stream is the per-thread stream */
-    HOOK_ROUTINE = 1 << 16,    /* a level-3 routine; the bits above hold family and precision */
+    HOOK_ROUTINE = 1 << 16,    /* a level-3 routine; the top bits hold family and precision */
+    HOOK_SIGNALS = 1 << 17,    /* its work can tell the host that the stream got this far */
+    HOOK_CAPTURE = 1 << 18,    /* begins or ends a capture */
+    HOOK_GRAPH = 1 << 19,      /* makes or changes a graph */
+    HOOK_UNLOADS = 1 << 20,    /* frees kernel handles for reuse */
 };
 
 enum {
@@ -90,6 +94,7 @@ enum arg_kind {
     ARG_LAUNCH_CONFIG,
     ARG_KERNEL_PARAMS,
     ARG_KERNEL_EXTRA,
+    ARG_GRAPH,
     ARG_GRAPH_EXEC,
 
     ARG_HANDLE,
