@@ -1,0 +1,241 @@
+/* Turns the program's calls into steps of order.h. */
+#include "shim/check/blas.h"
+#include "shim/check/check.h"
+#include "shim/check/kernels.h"
+#include "shim/check/origin.h"
+#include "shim/check/report.h"
+#include "shim/check/transfers.h"
+#include "shim/check/waits.h"
+#include "shim/real/driver.h"
+
+/* From check_enter() to check_leave(). The program's own calls never nest. */
+static SHIM_THREAD_LOCAL struct clock *open_wait;
+static SHIM_THREAD_LOCAL uint64_t closing_context;
+
+static bool is_followed(const struct hook_call *call)
+{
+    return !(call->row->flags & (HOOK_LOOKUP | HOOK_QUERY)) && origin_is_program(call);
+}
+
+static bool is_transfer(const struct hook_call *call)
+{
+    return (call->row->flags & (HOOK_COPY | HOOK_MEMSET)) != 0;
+}
+
+static void *result_of(const struct hook_call *call, enum arg_kind kind)
+{
+    void *const *result = hook_pointer(call, kind);
+    return result ? *result : NULL;
+}
+
+static bool batch_writes_value(const struct hook_call *call)
+{
+    const CUstreamBatchMemOpParams *operations = hook_pointer(call, ARG_ADDRESS);
+    for (size_t i = 0; i < hook_word(call, ARG_COUNT); i++) {
+        if (operations[i].operation == CU_STREAM_MEM_OP_WRITE_VALUE_32 ||
+            operations[i].operation == CU_STREAM_MEM_OP_WRITE_VALUE_64)
+            return true;
+    }
+    return false;
+}
+
+/* A host function or a written flag can wake another thread before this one is back from the
+ * call, so these are noted on entry. */
+static void enter_stream_call(const struct hook_call *call)
+{
+    struct stream_info stream;
+    bool signals = call->row->flags & HOOK_SIGNALS;
+    bool destroys = call->id == HOOK_cuStreamDestroy || call->id == HOOK_cuStreamDestroy_v2;
+    bool may_block = is_transfer(call) && hook_find(call, ARG_STREAM) == HOOK_NO_ARG;
+    if (!(signals || destroys || may_block) || !streams_find(hook_stream(call), &stream))
+        return;
+    if (signals)
+        order_signal(&stream);
+    else if (may_block)
+        open_wait = order_begin_stream_wait(&stream);
+    else if (!stream_is_default(stream.handle))
+        order_close_stream(&stream);
+}
+
+static bool find_closing_context(const struct hook_call *call, struct context_ref *context)
+{
+    switch (call->id) {
+    case HOOK_cuCtxDestroy:
+    case HOOK_cuCtxDestroy_v2:
+    case HOOK_cuCtxDetach:
+        return contexts_find(hook_pointer(call, ARG_CONTEXT), context);
+    case HOOK_cuDevicePrimaryCtxRelease:
+    case HOOK_cuDevicePrimaryCtxRelease_v2:
+    case HOOK_cuDevicePrimaryCtxReset:
+    case HOOK_cuDevicePrimaryCtxReset_v2:
+        return contexts_find_primary((int)hook_word(call, ARG_DEVICE), context);
+    default:
+        return false;
+    }
+}
+
+/* What ends a handle's life is noted on entry: another thread can be given the handle at once. */
+static void enter_release(const struct hook_call *call)
+{
+    struct context_ref context;
+    if (call->row->flags & HOOK_FREE)
+        order_note_free(hook_word(call, ARG_POINTER));
+    if (find_closing_context(call, &context))
+        closing_context = context.serial;
+    if (call->id == HOOK_cuEventDestroy || call->id == HOOK_cuEventDestroy_v2)
+        order_forget_event(hook_pointer(call, ARG_EVENT));
+    if (call->id == HOOK_cuGraphDestroy || call->id == HOOK_cuGraphExecDestroy)
+        order_forget_graph((const void *)(uintptr_t)hook_word_at(call, 0));
+}
+
+void check_enter(struct hook_call *call)
+{
+    if (!is_followed(call))
+        return;
+    open_wait = waits_begin(call);
+    enter_stream_call(call);
+    enter_release(call);
+}
+
+static void leave_context_call(const struct hook_call *call)
+{
+    struct context_ref context;
+    if (!find_closing_context(call, &context) || context.serial != closing_context) {
+        order_close_context(closing_context);
+        kernels_forget();
+    }
+    closing_context = 0;
+}
+
+static void leave_event_call(const struct hook_call *call)
+{
+    CUevent event = hook_pointer(call, ARG_EVENT);
+    bool on_context = hook_find(call, ARG_CONTEXT) != HOOK_NO_ARG;
+    if (!on_context && hook_find(call, ARG_STREAM) == HOOK_NO_ARG)
+        return;
+    struct stream_info stream = {0};
+    bool known = on_context ? waits_find_context(call, &stream.context)
+                            : streams_find(hook_stream(call), &stream);
+    bool waits = call->row->flags & HOOK_QUEUES || call->id == HOOK_cuCtxWaitEvent;
+    /* The only flag of either call is the one for external events. */
+    bool external = hook_word(call, ARG_FLAGS) != 0;
+    if (waits && known)
+        order_follow_event(&stream, event, external);
+    else if (waits)
+        order_end_wait(order_begin_event_wait(event), true);
+    else if (known)
+        order_record_event(&stream, event, external);
+    else
+        order_forget_event(event);
+}
+
+/* Returns whether the call waited for the work that was on its stream. */
+static bool submit_transfer(struct batch *batch, const struct hook_call *call)
+{
+    enum transfer_wait wait = transfers_add(batch, call);
+    bool asynchronous = hook_find(call, ARG_STREAM) != HOOK_NO_ARG;
+    batch_submit(batch);
+    /* It is rare that an asynchronous copy waits, so entry does not prepare for it. */
+    if (asynchronous && wait == TRANSFER_COMPLETE)
+        order_signal(batch->stream);
+    return wait != TRANSFER_QUEUED;
+}
+
+static void add_allocation(struct batch *batch, const struct hook_call *call)
+{
+    uintptr_t base = (uintptr_t)result_of(call, ARG_NEW_POINTER);
+    if (!base)
+        return;
+    order_note_allocation(base);
+    batch_add(batch, region_of_range(base, hook_word(call, ARG_BYTES)), USE_ALLOCATE);
+}
+
+/* Returns whether the call waited for the work that was on its stream. */
+static bool leave_work_call(const struct hook_call *call)
+{
+    struct stream_info stream;
+    if (!streams_find(hook_stream(call), &stream))
+        return false;
+    if (hook_find(call, ARG_GRAPH_EXEC) != HOOK_NO_ARG) {
+        order_launch_graph(&stream, hook_pointer(call, ARG_GRAPH_EXEC));
+        return false;
+    }
+    struct batch batch;
+    batch_begin(&batch, call, &stream);
+    if (is_transfer(call))
+        return submit_transfer(&batch, call);
+    if (call->row->flags & HOOK_LAUNCH)
+        kernels_add_launch(&batch, call);
+    else if (call->row->flags & HOOK_ALLOCATE)
+        add_allocation(&batch, call);
+    else if (hook_find(call, ARG_COUNT) != HOOK_NO_ARG && batch_writes_value(call))
+        order_signal(&stream);
+    batch_submit(&batch);
+    return false;
+}
+
+static void leave_capture_call(const struct hook_call *call)
+{
+    struct stream_info stream;
+    if (!streams_find(hook_stream(call), &stream))
+        return;
+    if (hook_find(call, ARG_OUT_HANDLE) == HOOK_NO_ARG) {
+        if (call->status == CUDA_SUCCESS)
+            order_begin_capture(&stream);
+        return;
+    }
+    /* Most failures end the capture too, but one from the wrong thread or stream may not. */
+    CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (call->status != CUDA_SUCCESS)
+        (void)DRIVER(cuStreamIsCapturing, stream.handle, &state);
+    if (state == CU_STREAM_CAPTURE_STATUS_NONE)
+        order_end_capture(&stream, call->status ? NULL : result_of(call, ARG_OUT_HANDLE));
+}
+
+/* A call makes a graph from another, updates one from another, or edits one. An edited graph's
+ * work is unknown. */
+static void leave_graph_call(const struct hook_call *call)
+{
+    const void *made = result_of(call, ARG_OUT_HANDLE);
+    const void *graph = made ? made : hook_pointer(call, ARG_GRAPH_EXEC);
+    order_derive_graph(graph, hook_pointer(call, ARG_GRAPH));
+}
+
+static void leave_successful(const struct hook_call *call)
+{
+    uint32_t flags = call->row->flags;
+    if (flags & HOOK_EVENT)
+        leave_event_call(call);
+    else if (flags & HOOK_GRAPH)
+        leave_graph_call(call);
+    else if (flags & HOOK_ROUTINE)
+        blas_submit(call);
+}
+
+void check_leave(struct hook_call *call)
+{
+    uint32_t flags = call->row->flags;
+    if (flags & HOOK_UNLOADS)
+        kernels_forget();
+    if (!is_followed(call))
+        return;
+    bool succeeded = call->status == 0;
+    bool waited = succeeded;
+    if (flags & HOOK_CAPTURE)
+        leave_capture_call(call);
+    else if (closing_context)
+        leave_context_call(call);
+    else if (succeeded && flags & HOOK_QUEUES && !(flags & HOOK_EVENT))
+        waited = leave_work_call(call);
+    else if (succeeded)
+        leave_successful(call);
+    order_end_wait(open_wait, waited);
+    open_wait = NULL;
+}
+
+void check_after_fork(void)
+{
+    order_after_fork();
+    kernels_after_fork();
+    report_after_fork();
+}

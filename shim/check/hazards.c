@@ -1,0 +1,86 @@
+/* Judges an Xt call, before it is forwarded. */
+#include "shim/check/check.h"
+#include "shim/check/explain.h"
+#include "shim/check/order.h"
+#include "shim/check/report.h"
+#include "shim/observe/describe.h"
+
+_Static_assert((int)PLACE_COUNT <= (int)MAX_TARGETS, "each place is a target");
+
+static const char kind_names[][16] = {
+    [HAZARD_FREED] = "freed",
+    [HAZARD_OVERRUN] = "overrun",
+    [HAZARD_DEVICE_SCALAR] = "device_scalar",
+    [HAZARD_DEVICE_PACKED] = "device_packed",
+    [HAZARD_UNREACHABLE] = "unreachable",
+    [HAZARD_ZERO_ALPHA] = "zero_alpha",
+};
+
+/* The target is empty where there is no valid memory to race for. */
+static struct target target_of(const struct xt_event *event, int place)
+{
+    const struct pointer_facts *facts = &event->facts.places[place].facts;
+    enum xt_hazard_kind kind = event->diagnosis.hazards[place].kind;
+    struct target target = {.base = facts->has_record ? facts->record.base : facts->base};
+    if (xt_hazard_is_fatal(kind) || kind == HAZARD_ZERO_ALPHA)
+        return target;
+    if (place >= OPERAND_COUNT) {
+        const void *scalar = place == PLACE_ALPHA ? event->call.alpha : event->call.beta;
+        target.region = region_of_range((uintptr_t)scalar, scalar ? sizeof(float) : 0);
+        target.read = true;
+    } else if (event->call.operands[place].name) {
+        target.region = region_of_operand(&event->call, place);
+        target.read = event->call.operands[place].read;
+        target.written = event->call.operands[place].written;
+    }
+    return target;
+}
+
+/* One piece of work on a matrix that is passed twice is one hazard. */
+static bool repeats_alias(const struct xt_event *event, const struct conflict *conflicts, int place)
+{
+    int alias = place < OPERAND_COUNT ? (int)xt_call_alias(&event->call, place) : place;
+    return alias != place && conflicts[alias].tick == conflicts[place].tick;
+}
+
+static void report_unawaited(const struct hook_call *call, const struct xt_event *event)
+{
+    struct target targets[PLACE_COUNT];
+    struct conflict conflicts[PLACE_COUNT];
+    for (int place = 0; place < PLACE_COUNT; place++)
+        targets[place] = target_of(event, place);
+    device_set devices = event->facts.handle_known ? event->facts.handle.selected : 0;
+    report_unawaited_kernels(
+        order_find_conflicts(devices ? devices : ALL_DEVICES, targets, PLACE_COUNT, conflicts));
+    for (int place = 0; place < PLACE_COUNT; place++) {
+        struct place_hazard found = {event, place, &conflicts[place]};
+        if (conflicts[place].streams > 0 && !repeats_alias(event, conflicts, place))
+            report_hazard(call, &(struct finding){"unawaited", describe_place_name(event, place),
+                                                  explain_unawaited, &found});
+    }
+}
+
+void check_xt_call(const struct hook_call *call, const struct xt_event *event)
+{
+    if (!event->diagnosis.has_work) {
+        report_unawaited_kernels(0);
+        return;
+    }
+    for (int place = 0; place < PLACE_COUNT; place++) {
+        enum xt_hazard_kind kind = event->diagnosis.hazards[place].kind;
+        struct place_hazard found = {event, place, NULL};
+        if (kind != HAZARD_NONE)
+            report_hazard(call,
+                          &(struct finding){kind_names[kind], describe_place_name(event, place),
+                                            explain_diagnosis, &found});
+    }
+    report_unawaited(call, event);
+}
+
+void check_context_changed(const struct hook_call *call, CUcontext caller, CUcontext left)
+{
+    struct context_change change = {call->row->symbol, caller, left};
+    if (caller)
+        report_hazard(call,
+                      &(struct finding){"context_changed", NULL, explain_context_change, &change});
+}

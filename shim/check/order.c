@@ -1,0 +1,372 @@
+#include "shim/check/order.h"
+
+#include "shim/check/graphs.h"
+#include "shim/check/map.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct event {
+    struct clock *clock; /* NULL if there is nothing to wait for */
+    uintptr_t capture;   /* the capture that it was recorded in, or 0 */
+};
+
+static void release_event(void *value)
+{
+    free(((struct event *)value)->clock);
+}
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map events = {.release = release_event};
+static struct map births; /* the tick at which each stream-ordered allocation was made */
+
+static bool is_any(const struct lane *lane, const void *user)
+{
+    (void)lane;
+    (void)user;
+    return true;
+}
+
+/* A context that the hooks never saw may be a green one, which its primary context covers. */
+static bool is_in_context(const struct lane *lane, const void *user)
+{
+    const struct context_ref *context = user, *own = &lane->stream.context;
+    if (own->serial == 0 && context->primary)
+        return own->device == context->device;
+    return own->serial == context->serial && own->handle == context->handle;
+}
+
+static bool is_on_devices(const struct lane *lane, const void *devices)
+{
+    return (device_bit(lane->stream.context.device) & *(const device_set *)devices) != 0;
+}
+
+/* Xt works on blocking streams of the primary contexts. */
+static bool precedes_xt(const struct lane *lane, const void *devices)
+{
+    return lane->stream.context.primary && is_on_devices(lane, devices) &&
+           (!lane->stream.handle || lane->stream.handle == CU_STREAM_LEGACY);
+}
+
+static void await_and_free(struct clock *clock)
+{
+    if (clock)
+        lanes_await(clock);
+    free(clock);
+}
+
+static struct recording *recording_of(const struct lane *lane)
+{
+    return lane && lane->capture ? graphs_find(lane->capture) : NULL;
+}
+
+static void submit(struct lane *lane, const struct access *accesses, size_t count, uint64_t kernels,
+                   CUgraphExec graph)
+{
+    struct recording *recording = recording_of(lane);
+    if (recording) {
+        recording->kernels += kernels;
+        graphs_record(recording, accesses, count);
+    }
+    if (lane->capture)
+        return;
+    uint64_t tick = lanes_step(lane, kernels);
+    for (size_t i = 0; i < count; i++) {
+        struct access access = accesses[i];
+        access.work.graph = graph;
+        pending_add(lane->index, tick, &access);
+    }
+}
+
+void order_submit(const struct stream_info *stream, const struct access *accesses, size_t count,
+                  uint64_t kernels)
+{
+    pthread_mutex_lock(&lock);
+    struct lane *lane = lanes_claim(stream);
+    if (lane)
+        submit(lane, accesses, count, kernels, NULL);
+    pthread_mutex_unlock(&lock);
+}
+
+static void signal_from(const struct stream_info *stream)
+{
+    const struct lane *lane = lanes_find(stream);
+    struct recording *recording = recording_of(lane);
+    if (recording)
+        recording->signals = true;
+    if (!lane || !lane->capture)
+        await_and_free(lanes_snapshot(lane_precedes_stream, stream));
+}
+
+void order_signal(const struct stream_info *stream)
+{
+    pthread_mutex_lock(&lock);
+    signal_from(stream);
+    pthread_mutex_unlock(&lock);
+}
+
+static bool is_open_capture(uintptr_t capture)
+{
+    for (int i = 0; capture && i < lanes_count(); i++) {
+        if (lanes_at(i)->capture == capture)
+            return true;
+    }
+    return false;
+}
+
+static void leave_capture(struct lane *lane)
+{
+    uintptr_t capture = lane->capture;
+    lane->capture = 0;
+    if (capture && !is_open_capture(capture))
+        graphs_forget(capture);
+}
+
+static void close_lane(struct lane *lane)
+{
+    lane->closed = true;
+    leave_capture(lane);
+}
+
+void order_close_stream(const struct stream_info *stream)
+{
+    pthread_mutex_lock(&lock);
+    struct lane *lane = lanes_find(stream);
+    if (lane)
+        close_lane(lane);
+    pthread_mutex_unlock(&lock);
+}
+
+void order_close_context(uint64_t serial)
+{
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < lanes_count(); i++) {
+        if (lanes_at(i)->stream.context.serial == serial) {
+            lanes_await(lanes_at(i)->clock);
+            close_lane(lanes_at(i));
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void store_event(const void *handle, struct event event)
+{
+    struct event *stored = map_put(&events, (uintptr_t)handle, sizeof event);
+    if (stored)
+        *stored = event;
+    else
+        await_and_free(event.clock);
+}
+
+static struct event record_on(const struct stream_info *stream)
+{
+    if (!stream->handle)
+        return (struct event){.clock = lanes_snapshot(is_in_context, &stream->context)};
+    struct lane *lane = lanes_claim(stream);
+    if (lane && lane->capture)
+        return (struct event){.capture = lane->capture};
+    if (lane)
+        lanes_step(lane, 0);
+    return (struct event){.clock = lanes_snapshot(lane_precedes_stream, stream)};
+}
+
+void order_record_event(const struct stream_info *stream, CUevent event, bool external)
+{
+    pthread_mutex_lock(&lock);
+    struct recording *recording = external ? recording_of(lanes_find(stream)) : NULL;
+    if (recording)
+        recording->signals = true;
+    else
+        store_event(event, record_on(stream));
+    pthread_mutex_unlock(&lock);
+}
+
+static void follow(struct lane *lane, const struct event *event)
+{
+    if (event && is_open_capture(event->capture)) {
+        lane->capture = event->capture;
+        return;
+    }
+    if (event && event->clock)
+        lanes_follow(lane, event->clock);
+    if (!lane->capture)
+        lanes_step(lane, 0);
+}
+
+void order_follow_event(const struct stream_info *stream, CUevent event, bool external)
+{
+    pthread_mutex_lock(&lock);
+    struct lane *lane = lanes_claim(stream);
+    struct recording *recording = external ? recording_of(lane) : NULL;
+    if (recording)
+        recording->waits = true;
+    else if (lane)
+        follow(lane, map_find(&events, (uintptr_t)event));
+    pthread_mutex_unlock(&lock);
+}
+
+void order_forget_event(CUevent event)
+{
+    pthread_mutex_lock(&lock);
+    map_remove(&events, (uintptr_t)event);
+    pthread_mutex_unlock(&lock);
+}
+
+static struct clock *begin_wait(lane_filter filter, const void *user)
+{
+    pthread_mutex_lock(&lock);
+    struct clock *wait = lanes_snapshot(filter, user);
+    pthread_mutex_unlock(&lock);
+    return wait;
+}
+
+struct clock *order_begin_stream_wait(const struct stream_info *stream)
+{
+    return begin_wait(lane_precedes_stream, stream);
+}
+
+struct clock *order_begin_context_wait(const struct context_ref *context)
+{
+    return begin_wait(is_in_context, context);
+}
+
+struct clock *order_begin_device_wait(device_set devices)
+{
+    return begin_wait(is_on_devices, &devices);
+}
+
+struct clock *order_begin_event_wait(CUevent handle)
+{
+    pthread_mutex_lock(&lock);
+    const struct event *event = map_find(&events, (uintptr_t)handle);
+    struct clock *wait = event && event->clock ? lanes_copy_clock(event->clock) : NULL;
+    pthread_mutex_unlock(&lock);
+    return wait;
+}
+
+void order_end_wait(struct clock *wait, bool succeeded)
+{
+    if (wait && succeeded) {
+        pthread_mutex_lock(&lock);
+        lanes_await(wait);
+        pthread_mutex_unlock(&lock);
+    }
+    free(wait);
+}
+
+void order_note_allocation(uintptr_t base)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t *birth = map_put(&births, base, sizeof *birth);
+    if (birth)
+        *birth = lanes_next_tick();
+    pthread_mutex_unlock(&lock);
+}
+
+void order_note_free(uintptr_t base)
+{
+    pthread_mutex_lock(&lock);
+    map_remove(&births, base);
+    pthread_mutex_unlock(&lock);
+}
+
+void order_begin_capture(const struct stream_info *stream)
+{
+    pthread_mutex_lock(&lock);
+    struct lane *lane = lanes_claim(stream);
+    if (lane) {
+        leave_capture(lane);
+        lane->capture = graphs_begin();
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void order_end_capture(const struct stream_info *stream, CUgraph graph)
+{
+    pthread_mutex_lock(&lock);
+    const struct lane *origin = lanes_find(stream);
+    uintptr_t capture = origin ? origin->capture : 0;
+    if (graph)
+        graphs_share((uintptr_t)graph, capture);
+    for (int i = 0; i < lanes_count(); i++) {
+        if (lanes_at(i)->capture == capture)
+            leave_capture(lanes_at(i));
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void order_derive_graph(const void *graph, const void *source)
+{
+    pthread_mutex_lock(&lock);
+    graphs_share((uintptr_t)graph, (uintptr_t)source);
+    pthread_mutex_unlock(&lock);
+}
+
+void order_forget_graph(const void *graph)
+{
+    pthread_mutex_lock(&lock);
+    graphs_forget((uintptr_t)graph);
+    map_remove(&events, (uintptr_t)graph);
+    pthread_mutex_unlock(&lock);
+}
+
+static void follow_everything(struct lane *lane)
+{
+    struct clock *everything = lanes_snapshot(is_any, NULL);
+    if (everything)
+        lanes_follow(lane, everything);
+    free(everything);
+}
+
+/* Launches of one executable graph take turns, as if each waited for an event of the last. */
+static void launch(struct lane *lane, CUgraphExec graph)
+{
+    static const struct recording unknown = {.kernels = 1};
+    const struct recording *recording = graphs_find((uintptr_t)graph);
+    if (!recording)
+        recording = &unknown;
+    follow(lane, map_find(&events, (uintptr_t)graph));
+    if (recording->waits)
+        follow_everything(lane);
+    submit(lane, recording->accesses, recording->count, recording->kernels, graph);
+    if (recording->signals)
+        signal_from(&lane->stream);
+    if (!lane->capture)
+        store_event(graph, record_on(&lane->stream));
+}
+
+void order_launch_graph(const struct stream_info *stream, CUgraphExec graph)
+{
+    pthread_mutex_lock(&lock);
+    struct lane *lane = lanes_claim(stream);
+    if (lane)
+        launch(lane, graph);
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t order_find_conflicts(device_set devices, const struct target *targets, int count,
+                              struct conflict *conflicts)
+{
+    uint64_t born[MAX_TARGETS];
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < count; i++) {
+        const uint64_t *birth = map_find(&births, targets[i].base);
+        born[i] = birth ? *birth : 0;
+    }
+    struct clock *before_xt = lanes_snapshot(precedes_xt, &devices);
+    uint64_t kernels = conflicts_find(before_xt, targets, born, count, conflicts);
+    pthread_mutex_unlock(&lock);
+    free(before_xt);
+    return kernels;
+}
+
+/* Another thread may have been half way through a change, so the old state is left where it is. */
+void order_after_fork(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    events.entries = NULL;
+    births.entries = NULL;
+    lanes_reset();
+    pending_reset();
+    graphs_reset();
+}

@@ -1,0 +1,120 @@
+#include "shim/check/pending.h"
+
+#include "shim/check/lanes.h"
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+#include <utlist.h>
+
+struct key {
+    struct region region;
+    int32_t lane;
+    int32_t use;
+};
+
+struct entry {
+    struct key key;
+    uint64_t tick;
+    struct work work;
+    struct entry *prev, *next;
+    UT_hash_handle hh;
+};
+
+static struct {
+    struct entry *index;
+    struct entry *lists[MAX_LANES]; /* oldest first */
+    size_t lengths[MAX_LANES];
+} pending;
+
+size_t pending_count(void)
+{
+    return HASH_COUNT(pending.index);
+}
+
+static void drop_oldest(int lane)
+{
+    struct entry *entry = pending.lists[lane];
+    DL_DELETE(pending.lists[lane], entry);
+    HASH_DEL(pending.index, entry); // NOLINT(clang-analyzer-*): it cannot follow uthash
+    pending.lengths[lane]--;
+    free(entry);
+}
+
+/* A stream that runs for ever must not push out the one copy that another stream made. */
+static void make_room(void)
+{
+    int longest = 0;
+    for (int i = 1; i < lanes_count(); i++) {
+        if (pending.lengths[i] > pending.lengths[longest])
+            longest = i;
+    }
+    drop_oldest(longest);
+}
+
+static struct entry *add_entry(const struct key *key)
+{
+    if (pending_count() >= MAX_PENDING)
+        make_room();
+    struct entry *entry = malloc(sizeof *entry);
+    if (!entry)
+        return NULL;
+    entry->key = *key;
+    HASH_ADD(hh, pending.index, key, sizeof *key, entry);
+    if (!entry->hh.tbl) {
+        free(entry);
+        return NULL;
+    }
+    pending.lengths[key->lane]++;
+    return entry;
+}
+
+void pending_add(int lane, uint64_t tick, const struct access *access)
+{
+    struct key key = {access->region, lane, (int32_t)access->use};
+    struct entry *entry;
+    HASH_FIND(hh, pending.index, &key, sizeof key, entry);
+    if (entry)
+        DL_DELETE(pending.lists[lane], entry);
+    else
+        entry = add_entry(&key);
+    if (!entry)
+        return;
+    entry->tick = tick;
+    entry->work = access->work;
+    DL_APPEND(pending.lists[lane], entry);
+}
+
+void pending_drop(int lane, uint64_t tick)
+{
+    while (pending.lists[lane] && pending.lists[lane]->tick <= tick)
+        drop_oldest(lane);
+}
+
+static bool conflicts(const struct key *key, const struct target *target)
+{
+    if (key->use == USE_READ && !target->written)
+        return false;
+    if (key->use != USE_ALLOCATE && !target->read && !target->written)
+        return false;
+    return regions_overlap(&key->region, &target->region);
+}
+
+uint64_t pending_find(int lane, uint64_t since, const struct target *target, struct access *found)
+{
+    const struct entry *first = pending.lists[lane];
+    const struct entry *best = NULL;
+    const struct entry *entry = first ? first->prev : NULL;
+    for (; entry && entry->tick > since; entry = entry == first ? NULL : entry->prev) {
+        if ((!best || entry->key.use > best->key.use) && conflicts(&entry->key, target))
+            best = entry;
+    }
+    if (!best)
+        return 0;
+    *found = (struct access){best->key.region, (enum use)best->key.use, best->work};
+    return best->tick;
+}
+
+void pending_reset(void)
+{
+    memset(&pending, 0, sizeof pending);
+}

@@ -1,0 +1,63 @@
+#include "shim/check/transfers.h"
+
+#include "shim/registry/pointer.h"
+
+static bool is_host(enum transfer_end end)
+{
+    return end == END_PAGEABLE || end == END_PINNED;
+}
+
+enum transfer_wait transfers_wait(bool asynchronous, enum transfer_end to, enum transfer_end from)
+{
+    if (to == END_PAGEABLE || (is_host(to) && is_host(from)))
+        return TRANSFER_COMPLETE;
+    if (asynchronous)
+        return TRANSFER_QUEUED;
+    if (to != END_DEVICE || from == END_PINNED || from == END_MANAGED)
+        return TRANSFER_COMPLETE;
+    return from == END_PAGEABLE ? TRANSFER_STAGED : TRANSFER_QUEUED;
+}
+
+static enum transfer_end end_of(const struct hook_span *span)
+{
+    struct pointer_facts facts;
+    if (!span->start || !pointer_ask_driver(span->start, &facts) || facts.on_device)
+        return END_DEVICE;
+    if (facts.kind == MEMORY_PAGEABLE)
+        return END_PAGEABLE;
+    return facts.kind == MEMORY_MANAGED ? END_MANAGED : END_PINNED;
+}
+
+static void add_span(struct batch *batch, const struct hook_span *span, enum use use)
+{
+    struct region region = region_of_range((uintptr_t)span->start, span->width);
+    region.height = span->height;
+    region.pitch = span->height > 1 ? span->pitch : 0;
+    if (span->start)
+        batch_add(batch, region, use);
+}
+
+enum transfer_wait transfers_add(struct batch *batch, const struct hook_call *call)
+{
+    bool asynchronous = hook_find(call, ARG_STREAM) != HOOK_NO_ARG;
+    bool is_batch = hook_find(call, ARG_COUNT) != HOOK_NO_ARG;
+    enum transfer_wait wait = TRANSFER_QUEUED;
+    size_t count = hook_transfer_count(call);
+    for (size_t i = 0; i < count; i++) {
+        struct hook_span to, from;
+        hook_transfer(call, i, &to, &from);
+        if (to.width == 0 || to.height == 0)
+            continue;
+        enum transfer_end source = call->row->flags & HOOK_MEMSET ? END_NONE : end_of(&from);
+        /* A batch follows stream order, whatever its memory. */
+        if (!is_batch)
+            wait = transfers_wait(asynchronous, end_of(&to), source);
+        if (wait == TRANSFER_COMPLETE)
+            break;
+        add_span(batch, &to, USE_WRITE);
+        /* Pageable bytes have been copied to the driver's own buffer by now. */
+        if (source != END_PAGEABLE)
+            add_span(batch, &from, USE_READ);
+    }
+    return wait;
+}

@@ -1,0 +1,14 @@
+/* The calls that make the host wait for the device. */
+#ifndef XTFIX_CHECK_WAITS_H
+#define XTFIX_CHECK_WAITS_H
+
+#include "shim/check/order.h"
+#include "shim/hook/call.h"
+
+/* Before the call: what it will have waited for if it succeeds, for order_end_wait(). */
+struct clock *waits_begin(const struct hook_call *call);
+
+/* The context that the call names, or else the thread's. */
+bool waits_find_context(const struct hook_call *call, struct context_ref *context);
+
+#endif

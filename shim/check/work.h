@@ -1,0 +1,29 @@
+/* What check mode remembers of a call that puts work on a stream. */
+#ifndef XTFIX_CHECK_WORK_H
+#define XTFIX_CHECK_WORK_H
+
+#include "shim/check/region.h"
+
+/* In rising order of how well each explains a wrong result. */
+enum use {
+    USE_READ,
+    USE_ALLOCATE,
+    USE_POINT, /* a kernel parameter points here; whether it reads or writes is unknown */
+    USE_WRITE,
+};
+
+struct work {
+    const char *call; /* "cuMemcpyAsync" */
+    const void *site;
+    CUfunction kernel; /* NULL for other work */
+    CUgraphExec graph; /* NULL unless a graph launch replays the call */
+    int thread;
+};
+
+struct access {
+    struct region region;
+    enum use use;
+    struct work work;
+};
+
+#endif
