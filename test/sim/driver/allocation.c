@@ -52,7 +52,7 @@ static bool takes_capacity(const struct allocation *allocation)
 
 static bool owns_address(const struct allocation *allocation)
 {
-    return allocation->kind != KIND_VMM && allocation->kind != KIND_REGISTERED;
+    return !allocation->physical && allocation->kind != KIND_REGISTERED;
 }
 
 static CUdeviceptr take_address(const struct allocation *allocation)

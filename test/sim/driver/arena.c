@@ -71,10 +71,10 @@ static struct span gap_remove(struct zone_gaps *gaps, struct gap *gap)
     return span;
 }
 
-static char *map_unreserved(size_t bytes, int protection)
+char *map_unreserved(void *fixed, size_t bytes, int protection)
 {
-    void *memory =
-        mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (fixed ? MAP_FIXED : 0);
+    void *memory = mmap(fixed, bytes, protection, flags, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
     madvise(memory, bytes, MADV_DONTDUMP);
@@ -88,8 +88,8 @@ CUresult arena_create(void)
     for (int device = 0; device < settings()->devices; device++)
         zone_bytes += round_up(settings()->memory[device] / 2 * 3, DEVICE_PAGE);
     size_t bytes = zone_bytes * ZONE_COUNT;
-    char *visible = map_unreserved(bytes + DEVICE_PAGE, PROT_NONE);
-    backing = map_unreserved(bytes, PROT_READ | PROT_WRITE);
+    char *visible = map_unreserved(NULL, bytes + DEVICE_PAGE, PROT_NONE);
+    backing = map_unreserved(NULL, bytes, PROT_READ | PROT_WRITE);
     if (!visible || !backing)
         return explain(CUDA_ERROR_OUT_OF_MEMORY, "Cannot reserve %zu bytes of addresses", bytes);
     arena = (struct span){round_up((uintptr_t)visible, DEVICE_PAGE), bytes};
@@ -153,5 +153,8 @@ bool arena_contains(CUdeviceptr address)
 
 void *arena_view(CUdeviceptr address)
 {
-    return arena_contains(address) ? backing + (address - arena.start) : as_pointer(address);
+    if (arena_contains(address))
+        return backing + (address - arena.start);
+    void *view = vmm_view(address);
+    return view ? view : as_pointer(address);
 }

@@ -51,7 +51,7 @@ CUresult transfer_check(CUdeviceptr address, size_t bytes, const struct context 
         CUdeviceptr end = part->span.start + part->span.bytes;
         if (bytes <= end - address)
             break;
-        part = part->kind == KIND_VMM ? allocation_find(end) : NULL;
+        part = part->physical ? allocation_find(end) : NULL;
         if (!part)
             return explain(CUDA_ERROR_INVALID_VALUE, "%zu bytes at %#llx pass the allocation's end",
                            bytes, address);

@@ -10,6 +10,7 @@
 #include "test/sim/driver/process.h"
 
 enum needs {
+    NEEDS_NO_COUNTING, /* how cuBLAS finds the means to keep its calls from being counted */
     NEEDS_NOTHING,
     NEEDS_INIT,
     NEEDS_CONTEXT

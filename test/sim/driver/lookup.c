@@ -96,7 +96,8 @@ static void serve_handle_close(const void *handle)
     process_unlock();
 }
 
-DRIVER_ENTRY(cuGetExportTable, , 3000, NEEDS_NOTHING, (const void **, table), (const CUuuid *, id))
+DRIVER_ENTRY(cuGetExportTable, , 3000, NEEDS_NO_COUNTING, (const void **, table),
+             (const CUuuid *, id))
 {
     static const struct services services = {
         .call_fails = fault_counts_call,

@@ -46,7 +46,7 @@ static CUresult memory_free(CUdeviceptr address)
     if (!address)
         return CUDA_SUCCESS;
     struct allocation *allocation = find_by_start(address);
-    if (!allocation || allocation->kind == KIND_VMM || allocation->kind == KIND_PINNED ||
+    if (!allocation || allocation->physical || allocation->kind == KIND_PINNED ||
         allocation->kind == KIND_REGISTERED)
         return explain(CUDA_ERROR_INVALID_VALUE, "No device allocation starts at %#llx", address);
     return release(allocation);

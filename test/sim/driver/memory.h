@@ -23,9 +23,11 @@ void *span_find(void *const *set, CUdeviceptr start, size_t bytes);
 enum zone {
     ZONE_LEGACY,
     ZONE_POOL,
-    ZONE_VMM,
     ZONE_COUNT
 };
+
+/* Addresses that take no memory until they are touched; NULL on failure. */
+char *map_unreserved(void *fixed, size_t bytes, int protection);
 
 CUresult arena_create(void);
 CUdeviceptr arena_take(enum zone zone, size_t bytes);
@@ -42,7 +44,8 @@ enum kind {
     KIND_MANAGED,
     KIND_PINNED,
     KIND_REGISTERED,
-    KIND_HOST_POOL
+    KIND_HOST_POOL,
+    KIND_HOST_VMM
 };
 
 struct pool {
@@ -107,6 +110,8 @@ void ordered_reap(struct stream *stream);
 void ordered_synchronized(void);
 
 const struct span *vmm_reservation(CUdeviceptr address);
+/* NULL outside the reservations. */
+void *vmm_view(CUdeviceptr address);
 
 /* Checks that a copy or memset may use these bytes. *found is NULL for pageable memory. */
 CUresult transfer_check(CUdeviceptr address, size_t bytes, const struct context *context,

@@ -8,6 +8,7 @@ struct fill {
     size_t pitch, width, height; /* width counts elements */
     uint32_t value;
     size_t element;
+    char *view;
 };
 
 static CUresult run_fill(void *payload, const struct stream *stream)
@@ -16,7 +17,7 @@ static CUresult run_fill(void *payload, const struct stream *stream)
     const struct fill *fill = payload;
     size_t bytes = fill->width * fill->element;
     for (size_t row = 0; row < fill->height; row++) {
-        char *to = arena_view(fill->address + row * fill->pitch);
+        char *to = fill->view + row * fill->pitch;
         memcpy(to, &fill->value, fill->element);
         for (size_t done = fill->element; done < bytes; done *= 2)
             memcpy(to + done, to, done < bytes - done ? done : bytes - done);
@@ -39,6 +40,7 @@ static CUresult submit_fill(struct fill fill, CUstream handle, bool asynchronous
     TRY(transfer_check(fill.address, bytes, stream->context, &allocation));
     if (!allocation)
         return explain(CUDA_ERROR_INVALID_VALUE, "%#llx is not device memory", fill.address);
+    fill.view = arena_view(fill.address);
     struct work work = {run_fill, &fill, sizeof fill, false};
     if (asynchronous)
         return stream_submit(stream, &work);
@@ -52,13 +54,13 @@ static CUresult submit_fill(struct fill fill, CUstream handle, bool asynchronous
 #define FILL_ENTRIES(name, pitch, height, ...)                                                     \
     STREAM_ENTRY(name, _v2, _ptds, 3020, (CUdeviceptr, to), __VA_ARGS__)                           \
     {                                                                                              \
-        return submit_fill((struct fill){to, pitch, width, height, value, sizeof value}, NULL,     \
-                           false);                                                                 \
+        return submit_fill((struct fill){to, pitch, width, height, value, sizeof value, NULL},     \
+                           NULL, false);                                                           \
     }                                                                                              \
     STREAM_ENTRY(name##Async, , _ptsz, 3020, (CUdeviceptr, to), __VA_ARGS__, (CUstream, stream))   \
     {                                                                                              \
-        return submit_fill((struct fill){to, pitch, width, height, value, sizeof value}, stream,   \
-                           true);                                                                  \
+        return submit_fill((struct fill){to, pitch, width, height, value, sizeof value, NULL},     \
+                           stream, true);                                                          \
     }
 
 #define MEMSET_ENTRIES(bits)                                                                       \

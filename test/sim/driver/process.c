@@ -78,7 +78,7 @@ static CUresult injected_error(const char *function)
 CUresult call_enter(const struct entry_point *entry, const void *caller)
 {
     caller_errno = errno;
-    bool fails = fault_counts_call(entry->symbol, caller);
+    bool fails = entry->needs != NEEDS_NO_COUNTING && fault_counts_call(entry->symbol, caller);
     process_lock();
     if (!this_thread.id)
         this_thread.id = process_next_id();
@@ -87,7 +87,7 @@ CUresult call_enter(const struct entry_point *entry, const void *caller)
         return injected_error(entry->name);
     if (entry->since > settings()->driver_version)
         return CUDA_ERROR_NOT_SUPPORTED;
-    if (entry->needs == NEEDS_NOTHING)
+    if (entry->needs < NEEDS_INIT)
         return CUDA_SUCCESS;
     if (!initialised || forked)
         return CUDA_ERROR_NOT_INITIALIZED;

@@ -14,12 +14,26 @@ struct physical {
     int retains;
 };
 
+/* A mapping of its own, so that the host can have the addresses once they are freed. The hidden
+ * twin with the bytes begins the same mapping, which also keeps reservations from adjoining. */
+struct reservation {
+    struct span span;
+    char *twin;
+    size_t mapping_bytes;
+};
+
 static const char physical_kind;
 static void *reservations;
 
 const struct span *vmm_reservation(CUdeviceptr address)
 {
     return span_find(&reservations, address, 1);
+}
+
+void *vmm_view(CUdeviceptr address)
+{
+    const struct reservation *reservation = span_find(&reservations, address, 1);
+    return reservation ? reservation->twin + (address - reservation->span.start) : NULL;
 }
 
 static bool is_whole_pages(size_t bytes)
@@ -40,31 +54,31 @@ DRIVER_ENTRY(cuMemAddressReserve, , 10020, NEEDS_INIT, (CUdeviceptr *, out), (si
 {
     (void)hint;
     REQUIRE(out && is_whole_pages(bytes) && !(alignment & (alignment - 1)) && flags == 0);
-    size_t slack = alignment > DEVICE_PAGE ? alignment : 0;
-    CUdeviceptr taken = bytes < SIZE_MAX - slack ? arena_take(ZONE_VMM, bytes + slack) : 0;
-    if (!taken)
+    size_t step = alignment > DEVICE_PAGE ? alignment : DEVICE_PAGE, total = 2 * bytes + step;
+    char *mapping = bytes <= SIZE_MAX / 8 ? map_unreserved(NULL, total, PROT_NONE) : NULL;
+    if (!mapping)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUdeviceptr start = slack ? round_up(taken, slack) : taken;
-    if (start > taken)
-        arena_give(ZONE_VMM, taken, start - taken);
-    if (slack)
-        arena_give(ZONE_VMM, start + bytes, taken + slack - start);
-    struct span *reservation = process_allocate(sizeof *reservation);
-    *reservation = (struct span){start, bytes};
-    span_insert(&reservations, reservation);
-    *out = start;
+    *out = round_up((uintptr_t)mapping + bytes, step);
+    struct reservation *reservation = process_allocate(sizeof *reservation);
+    *reservation = (struct reservation){{*out, bytes}, mapping, total};
+    span_insert(&reservations, &reservation->span);
     return CUDA_SUCCESS;
 }
 
 DRIVER_ENTRY(cuMemAddressFree, , 10020, NEEDS_INIT, (CUdeviceptr, start), (size_t, bytes))
 {
-    struct span *reservation = span_find(&reservations, start, 1);
-    REQUIRE(reservation && reservation->start == start && reservation->bytes == bytes);
+    struct reservation *reservation = span_find(&reservations, start, 1);
+    REQUIRE(reservation && reservation->span.start == start && reservation->span.bytes == bytes);
     REQUIRE(!allocation_overlapping(start, bytes));
-    span_remove(&reservations, reservation);
+    span_remove(&reservations, &reservation->span);
+    munmap(reservation->twin, reservation->mapping_bytes);
     free(reservation);
-    arena_give(ZONE_VMM, start, bytes);
     return CUDA_SUCCESS;
+}
+
+static bool is_on_device(const CUmemAllocationProp *properties)
+{
+    return properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
 }
 
 DRIVER_ENTRY(cuMemCreate, , 10020, NEEDS_INIT, (CUmemGenericAllocationHandle *, out),
@@ -72,10 +86,11 @@ DRIVER_ENTRY(cuMemCreate, , 10020, NEEDS_INIT, (CUmemGenericAllocationHandle *, 
              (unsigned long long, flags))
 {
     REQUIRE(out && is_whole_pages(bytes) && properties && flags == 0);
-    if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    TRY(device_check(properties->location.id));
-    TRY(capacity_take(properties->location.id, bytes));
+    REQUIRE(properties->location.type != CU_MEM_LOCATION_TYPE_INVALID);
+    if (is_on_device(properties)) {
+        TRY(device_check(properties->location.id));
+        TRY(capacity_take(properties->location.id, bytes));
+    }
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
@@ -91,7 +106,8 @@ static void physical_release(struct physical *physical)
 {
     if (--physical->references > 0)
         return;
-    capacity_give(physical->properties.location.id, physical->bytes);
+    if (is_on_device(&physical->properties))
+        capacity_give(physical->properties.location.id, physical->bytes);
     munmap(physical->memory, physical->bytes);
     handle_close(physical->handle);
     free(physical);
@@ -115,7 +131,7 @@ DRIVER_ENTRY(cuMemRelease, , 10020, NEEDS_INIT, (CUmemGenericAllocationHandle, h
 static struct allocation *find_mapping(CUdeviceptr address)
 {
     struct allocation *mapping = allocation_find(address);
-    return mapping && mapping->kind == KIND_VMM ? mapping : NULL;
+    return mapping && mapping->physical ? mapping : NULL;
 }
 
 DRIVER_ENTRY(cuMemRetainAllocationHandle, , 11000, NEEDS_INIT,
@@ -137,6 +153,14 @@ DRIVER_ENTRY(cuMemGetAllocationPropertiesFromHandle, , 10020, NEEDS_INIT,
     return STORE(properties, physical->properties);
 }
 
+/* With an old size of 0, mremap makes a second mapping of the same pages. */
+static CUresult show_at(const struct physical *physical, void *address)
+{
+    void *shown =
+        mremap(physical->memory, 0, physical->bytes, MREMAP_MAYMOVE | MREMAP_FIXED, address);
+    return shown == MAP_FAILED ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+}
+
 DRIVER_ENTRY(cuMemMap, , 10020, NEEDS_INIT, (CUdeviceptr, start), (size_t, bytes), (size_t, offset),
              (CUmemGenericAllocationHandle, handle), (unsigned long long, flags))
 {
@@ -145,18 +169,16 @@ DRIVER_ENTRY(cuMemMap, , 10020, NEEDS_INIT, (CUdeviceptr, start), (size_t, bytes
     REQUIRE(is_whole_pages(start) && is_whole_pages(bytes) && flags == 0);
     if (offset || bytes != physical->bytes)
         return CUDA_ERROR_NOT_SUPPORTED;
-    REQUIRE(vmm_reservation(start) && vmm_reservation(start + bytes - 1));
+    REQUIRE(vmm_reservation(start) && vmm_reservation(start + bytes - 1) == vmm_reservation(start));
     REQUIRE(!allocation_overlapping(start, bytes));
 
-    /* With an old size of 0, mremap makes a second mapping of the same pages. */
-    if (mremap(physical->memory, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, arena_view(start)) ==
-        MAP_FAILED)
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    TRY(show_at(physical, vmm_view(start)));
+    bool on_device = is_on_device(&physical->properties);
     physical->references++;
     struct allocation *mapping;
     struct allocation model = {.span = {start, bytes},
-                               .kind = KIND_VMM,
-                               .device = physical->properties.location.id,
+                               .kind = on_device ? KIND_VMM : KIND_HOST_VMM,
+                               .device = on_device ? physical->properties.location.id : 0,
                                .physical = physical};
     return allocation_create(&model, &mapping);
 }
@@ -175,8 +197,8 @@ static CUresult check_whole_mappings(CUdeviceptr start, size_t bytes)
 DRIVER_ENTRY(cuMemUnmap, , 10020, NEEDS_INIT, (CUdeviceptr, start), (size_t, bytes))
 {
     TRY(check_whole_mappings(start, bytes));
-    if (mmap(arena_view(start), bytes, PROT_READ | PROT_WRITE,
-             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED)
+    if (!map_unreserved(vmm_view(start), bytes, PROT_NONE) ||
+        !map_unreserved(as_pointer(start), bytes, PROT_NONE))
         process_die("cannot unmap physical memory");
     for (struct allocation *mapping; (mapping = allocation_overlapping(start, bytes));) {
         physical_release(mapping->physical);
@@ -188,11 +210,14 @@ DRIVER_ENTRY(cuMemUnmap, , 10020, NEEDS_INIT, (CUdeviceptr, start), (size_t, byt
 static CUresult set_access(struct allocation *mapping, const CUmemAccessDesc *request)
 {
     int device = request->location.id;
-    REQUIRE(request->location.type == CU_MEM_LOCATION_TYPE_DEVICE);
+    bool on_host = mapping->kind == KIND_HOST_VMM;
+    if (request->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+        return on_host ? show_at(mapping->physical, as_pointer(mapping->span.start))
+                       : CUDA_ERROR_NOT_SUPPORTED;
     TRY(device_check(device));
     if (request->flags == CU_MEM_ACCESS_FLAGS_PROT_NONE)
         mapping->access &= ~(1U << device);
-    else if (device == mapping->device || device_can_peer(device, mapping->device))
+    else if (on_host || device == mapping->device || device_can_peer(device, mapping->device))
         mapping->access |= 1U << device;
     else
         return explain(CUDA_ERROR_INVALID_DEVICE, "Device %d is no peer of the mapping's", device);
@@ -219,7 +244,7 @@ DRIVER_ENTRY(cuMemGetAccess, , 10020, NEEDS_INIT, (unsigned long long *, flags),
     const struct allocation *allocation = allocation_find(address);
     REQUIRE(allocation && location && location->type == CU_MEM_LOCATION_TYPE_DEVICE);
     TRY(device_check(location->id));
-    bool reaches = allocation->kind == KIND_VMM && allocation->access >> location->id & 1;
+    bool reaches = allocation->physical && allocation->access >> location->id & 1;
     return STORE(flags,
                  reaches ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE);
 }
