@@ -44,3 +44,7 @@ foreach major, name : {'13': ['lib', 'cublas'], '12': ['', 'libcublas']}
     include_directories: project_includes,
     dependencies: [cuda_headers, threads, dl, libm])
 endforeach
+
+if get_option('tests') == 'all'
+  executable('rules', 'rules.c', dependencies: test_support)
+endif
