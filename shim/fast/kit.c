@@ -1,0 +1,268 @@
+#include "shim/fast/kit.h"
+
+#include "shim/fast/blas.h"
+#include "shim/real/driver.h"
+#include "shim/registry/streams.h"
+#include "shim/stage/buffer.h"
+#include "shim/stage/slots.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+enum {
+    CACHE_BYTES = 256 << 20,
+    BLAS_HANDLE_BYTES = 96 << 20, /* set aside for the workspace that cuBLAS gives each handle */
+    MIN_MEMORY_BYTES = 2 << 20,
+    MAX_LIBRARIES = 2,
+    MAX_IDLE_KITS = 16,
+    STREAM_COUNT = QUEUE_COMPUTE + COMPUTE_STREAMS,
+};
+
+/* Concurrent calls take turns to queue work on one handle. A handle for each would overrun the
+ * cache, and destroying one waits for the whole device. */
+struct shared_blas {
+    pthread_mutex_t lock;
+    const struct cublas_library *library;
+    cublasHandle_t handle;
+};
+
+/* What is cached on one device. */
+struct station {
+    struct context_ref context;
+    unsigned long long life; /* 0 when the station is empty */
+    int users;
+    struct kit *idle;
+    int blas_count;
+    struct shared_blas blas[MAX_LIBRARIES];
+};
+
+static pthread_mutex_t stations_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct station stations[MAX_DEVICES];
+
+static void release_memory(struct kit *kit)
+{
+    if (kit->memory)
+        stage_release(kit->memory, kit->streams[QUEUE_UP]);
+    kit->memory = NULL;
+    kit->memory_size = 0;
+}
+
+static void kit_destroy(struct kit *kit)
+{
+    release_memory(kit);
+    for (int queue = 0; queue < QUEUE_COUNT; queue++)
+        for (int i = 0; i < QUEUE_WINDOW; i++)
+            if (kit->events[queue][i])
+                DRIVER(cuEventDestroy_v2, kit->events[queue][i]);
+    for (int i = 0; i < STREAM_COUNT; i++)
+        if (kit->streams[i])
+            DRIVER(cuStreamDestroy_v2, kit->streams[i]);
+    free(kit);
+}
+
+static struct kit *kit_create(void)
+{
+    struct kit *kit = calloc(1, sizeof *kit);
+    for (int i = 0; kit && i < STREAM_COUNT; i++) {
+        if (DRIVER(cuStreamCreate, &kit->streams[i], CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) {
+            kit->streams[i] = NULL;
+            kit_destroy(kit);
+            return NULL;
+        }
+    }
+    return kit;
+}
+
+/* For a station whose context has gone, and taken the CUDA objects with it. */
+static void station_forget(struct station *station)
+{
+    struct kit *kit, *after;
+    LL_FOREACH_SAFE (station->idle, kit, after)
+        free(kit);
+    *station = (struct station){0};
+}
+
+/* Call with the lock held. Counts the caller as a user unless it returns NULL. */
+static struct shared_blas *station_join(const struct context_ref *context, unsigned long long life,
+                                        const struct cublas_library *library)
+{
+    struct station *station = &stations[context->device];
+    if (station->life != life || (life == 1 && station->context.serial != context->serial)) {
+        if (station->users > 0)
+            return NULL;
+        station_forget(station);
+        station->context = *context;
+        station->life = life;
+    }
+    int index = 0;
+    while (index < station->blas_count && station->blas[index].library != library)
+        index++;
+    if (index == MAX_LIBRARIES)
+        return NULL;
+    if (index == station->blas_count)
+        station->blas[station->blas_count++] =
+            (struct shared_blas){.lock = PTHREAD_MUTEX_INITIALIZER, .library = library};
+    station->users++;
+    return &station->blas[index];
+}
+
+/* Returns why there is no handle, or NULL. */
+static const char *ensure_handle(struct shared_blas *blas, int device)
+{
+    const char *reason = NULL;
+    pthread_mutex_lock(&blas->lock);
+    if (!blas->handle && captures_open_on(device))
+        reason = "a graph capture is open, and creating a cuBLAS handle could break it";
+    else if (!blas->handle)
+        blas->handle = blas_create(blas->library);
+    if (!blas->handle && !reason)
+        reason = "no cuBLAS handle could be created";
+    pthread_mutex_unlock(&blas->lock);
+    return reason;
+}
+
+static void station_leave(struct station *station)
+{
+    pthread_mutex_lock(&stations_lock);
+    station->users--;
+    pthread_mutex_unlock(&stations_lock);
+}
+
+struct kit *kit_take(const struct context_ref *context, const struct cublas_library *library,
+                     const char **reason)
+{
+    struct station *station = &stations[context->device];
+    unsigned long long life = stage_context_life(context->handle);
+
+    pthread_mutex_lock(&stations_lock);
+    struct shared_blas *blas = life ? station_join(context, life, library) : NULL;
+    struct kit *kit = blas ? station->idle : NULL;
+    if (kit)
+        station->idle = kit->next;
+    pthread_mutex_unlock(&stations_lock);
+    if (!blas) {
+        *reason = "the context has changed, or too many cuBLAS libraries are in use";
+        return NULL;
+    }
+
+    kit = kit ? kit : kit_create();
+    if (!kit) {
+        station_leave(station);
+        *reason = "no stream could be created";
+        return NULL;
+    }
+    kit->context = *context;
+    kit->blas = blas;
+    const char *obstacle = ensure_handle(blas, context->device);
+    if (!obstacle)
+        return kit;
+    *reason = obstacle;
+    kit_give_back(kit);
+    return NULL;
+}
+
+/* Keeps the kit if the cache has room for it. */
+static bool try_keep(struct station *station, struct kit *kit)
+{
+    pthread_mutex_lock(&stations_lock);
+    size_t bytes = kit->memory_size + (size_t)station->blas_count * BLAS_HANDLE_BYTES;
+    int count = 0;
+    for (const struct kit *idle = station->idle; idle; idle = idle->next, count++)
+        bytes += idle->memory_size;
+    bool kept = (bytes <= CACHE_BYTES || !kit->memory) && count < MAX_IDLE_KITS;
+    if (kept)
+        LL_PREPEND(station->idle, kit);
+    pthread_mutex_unlock(&stations_lock);
+    return kept;
+}
+
+void kit_give_back(struct kit *kit)
+{
+    struct station *station = &stations[kit->context.device];
+    if (!try_keep(station, kit)) {
+        release_memory(kit);
+        if (!try_keep(station, kit))
+            kit_destroy(kit);
+    }
+    station_leave(station);
+}
+
+CUresult kit_reserve(struct kit *kit, size_t size, size_t room)
+{
+    if (size <= kit->memory_size && kit->memory_size <= room)
+        return CUDA_SUCCESS;
+    release_memory(kit);
+
+    /* Rounding up spares a run of growing calls an allocation each. */
+    size_t rounded = MIN_MEMORY_BYTES;
+    while (rounded < size && rounded < CACHE_BYTES)
+        rounded *= 2;
+    if (rounded <= room && rounded <= CACHE_BYTES - BLAS_HANDLE_BYTES)
+        size = rounded;
+
+    CUdeviceptr memory;
+    CUresult status = DRIVER(cuMemAlloc_v2, &memory, size);
+    if (status == CUDA_SUCCESS) {
+        kit->memory = (char *)memory;
+        kit->memory_size = size;
+    }
+    return status;
+}
+
+cublasStatus_t kit_compute(struct kit *kit, const struct xt_call *call, CUstream stream)
+{
+    struct shared_blas *blas = kit->blas;
+    cublasStatus_t status = CUBLAS_STATUS_NOT_INITIALIZED;
+    pthread_mutex_lock(&blas->lock);
+    if (CUBLAS(blas->library, cublasSetStream_v2, blas->handle, stream) == CUBLAS_STATUS_SUCCESS)
+        status = blas_issue(blas->library, blas->handle, call);
+    pthread_mutex_unlock(&blas->lock);
+    return status;
+}
+
+void kit_quiesce(struct kit *kit)
+{
+    for (int i = 0; i < STREAM_COUNT; i++)
+        DRIVER(cuStreamSynchronize, kit->streams[i]);
+}
+
+static void station_destroy(struct station *station)
+{
+    struct driver_scope scope;
+    if (stage_context_life(station->context.handle) != station->life ||
+        driver_scope_open_in(&scope, station->context.handle) != CUDA_SUCCESS) {
+        station_forget(station);
+        return;
+    }
+    for (int i = 0; i < station->blas_count; i++)
+        if (station->blas[i].handle)
+            CUBLAS(station->blas[i].library, cublasDestroy_v2, station->blas[i].handle);
+    struct kit *kit, *after;
+    LL_FOREACH_SAFE (station->idle, kit, after)
+        kit_destroy(kit);
+    driver_scope_close(&scope);
+}
+
+void kits_release(CUcontext context)
+{
+    for (struct station *station = stations; station < stations + MAX_DEVICES; station++) {
+        struct station taken = {0};
+        pthread_mutex_lock(&stations_lock);
+        if (station->users == 0 && (!context || station->context.handle == context)) {
+            taken = *station;
+            *station = (struct station){0};
+        }
+        pthread_mutex_unlock(&stations_lock);
+        if (taken.life)
+            station_destroy(&taken);
+    }
+}
+
+void kits_after_fork(void)
+{
+    stations_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    /* The parent's kits are left alone: another thread may have been changing their list. */
+    for (int i = 0; i < MAX_DEVICES; i++)
+        stations[i] = (struct station){0};
+}

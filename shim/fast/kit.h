@@ -1,0 +1,47 @@
+/* What one call needs on one device, kept from call to call. Call these inside a driver scope,
+ * and all but the last two with the kit's context current. */
+#ifndef XTFIX_FAST_KIT_H
+#define XTFIX_FAST_KIT_H
+
+#include "shim/fast/schedule.h"
+#include "shim/real/cublas.h"
+#include "shim/registry/contexts.h"
+
+enum {
+    QUEUE_WINDOW = 8 /* how much of a queue can be under way at once */
+};
+
+struct kit {
+    /* The queue of products has the streams from QUEUE_COMPUTE on. None of them blocks. */
+    CUstream streams[QUEUE_COMPUTE + COMPUTE_STREAMS];
+    CUevent events[QUEUE_COUNT][QUEUE_WINDOW]; /* made on first use */
+    char *memory;
+    size_t memory_size;
+
+    struct context_ref context;
+    struct shared_blas *blas;
+    struct kit *next;
+};
+
+/* The context must be a primary one, and held. On failure returns NULL and sets `reason`. */
+struct kit *kit_take(const struct context_ref *context, const struct cublas_library *library,
+                     const char **reason);
+
+/* The kit's streams must be idle. */
+void kit_give_back(struct kit *kit);
+
+/* Gives the kit at least `size` bytes of device memory, and no more than `room`. */
+CUresult kit_reserve(struct kit *kit, size_t size, size_t room);
+
+/* Queues the call on one of the kit's streams. */
+cublasStatus_t kit_compute(struct kit *kit, const struct xt_call *call, CUstream stream);
+
+/* Waits for each of the kit's streams, whatever the others say. */
+void kit_quiesce(struct kit *kit);
+
+/* Frees the kits and the cuBLAS handles of one context, or with NULL of all that are not in use. */
+void kits_release(CUcontext context);
+
+void kits_after_fork(void);
+
+#endif

@@ -1,0 +1,136 @@
+#include "shim/stage/slots.h"
+
+#include "shim/process/thread.h"
+#include "shim/real/driver.h"
+
+#include <pthread.h>
+
+enum {
+    MAX_SLOTS = (128 << 20) / SLOT_BYTES
+};
+
+struct slot {
+    void *memory; /* NULL until it is made */
+    CUcontext context;
+    unsigned long long life;
+    bool taken;
+    bool retiring; /* its context is about to go */
+};
+
+static struct slot_table {
+    pthread_mutex_t lock;
+    struct slot slots[MAX_SLOTS];
+} table = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+unsigned long long stage_context_life(CUcontext context)
+{
+    unsigned long long id = 0;
+    if (DRIVER_HAS(cuCtxGetId) && DRIVER(cuCtxGetId, context, &id) != CUDA_SUCCESS)
+        return 0;
+    return id + 1;
+}
+
+/* Prefers a slot that is already made. */
+static struct slot *claim(void)
+{
+    struct slot *best = NULL;
+    pthread_mutex_lock(&table.lock);
+    for (struct slot *slot = table.slots; slot < table.slots + MAX_SLOTS; slot++)
+        if (!slot->taken && !slot->retiring && (!best || (slot->memory && !best->memory)))
+            best = slot;
+    if (best)
+        best->taken = true;
+    pthread_mutex_unlock(&table.lock);
+    return best;
+}
+
+static void store(struct slot *slot, struct slot value)
+{
+    pthread_mutex_lock(&table.lock);
+    *slot = value;
+    pthread_mutex_unlock(&table.lock);
+}
+
+static bool any_is_made(void)
+{
+    bool found = false;
+    pthread_mutex_lock(&table.lock);
+    for (size_t i = 0; i < MAX_SLOTS; i++)
+        found |= table.slots[i].memory != NULL;
+    pthread_mutex_unlock(&table.lock);
+    return found;
+}
+
+static bool is_usable(const struct slot *slot)
+{
+    return slot->memory && stage_context_life(slot->context) == slot->life;
+}
+
+CUresult slots_take(CUcontext current, void **slot)
+{
+    struct slot *claimed = claim();
+    *slot = claimed && is_usable(claimed) ? claimed->memory : NULL;
+    if (!claimed || *slot)
+        return CUDA_SUCCESS;
+
+    struct slot made = {.context = current, .life = stage_context_life(current), .taken = true};
+    CUresult status =
+        made.life ? DRIVER(cuMemHostAlloc, &made.memory, SLOT_BYTES, CU_MEMHOSTALLOC_PORTABLE)
+                  : CUDA_ERROR_INVALID_CONTEXT;
+    if (status != CUDA_SUCCESS) {
+        store(claimed, (struct slot){0});
+        return status == CUDA_ERROR_OUT_OF_MEMORY && any_is_made() ? CUDA_SUCCESS : status;
+    }
+    store(claimed, made);
+    *slot = made.memory;
+    return CUDA_SUCCESS;
+}
+
+void slots_give_back(void *slot)
+{
+    pthread_mutex_lock(&table.lock);
+    for (size_t i = 0; i < MAX_SLOTS; i++)
+        if (table.slots[i].memory == slot)
+            table.slots[i].taken = false;
+    pthread_mutex_unlock(&table.lock);
+}
+
+/* Frees the slot if it belongs to `context`, or with NULL to any. False while that must wait. */
+static bool try_release(struct slot *slot, CUcontext context)
+{
+    pthread_mutex_lock(&table.lock);
+    struct slot seen = *slot;
+    bool wanted = seen.memory && (!context || seen.context == context);
+    if (wanted && !seen.taken)
+        *slot = (struct slot){0};
+    else if (wanted && context)
+        slot->retiring = true;
+    pthread_mutex_unlock(&table.lock);
+
+    struct driver_scope scope;
+    if (wanted && !seen.taken && is_usable(&seen) &&
+        driver_scope_open_in(&scope, seen.context) == CUDA_SUCCESS) {
+        DRIVER(cuMemFreeHost, seen.memory);
+        driver_scope_close(&scope);
+    }
+    return !wanted || !seen.taken;
+}
+
+void slots_release_idle(void)
+{
+    for (size_t i = 0; i < MAX_SLOTS; i++)
+        try_release(&table.slots[i], NULL);
+}
+
+void slots_release_context(CUcontext context)
+{
+    uint64_t start = thread_now_ns();
+    for (size_t i = 0; i < MAX_SLOTS; i++)
+        while (!try_release(&table.slots[i], context))
+            thread_back_off(thread_now_ns() - start);
+}
+
+void slots_after_fork(void)
+{
+    table = (struct slot_table){.lock = PTHREAD_MUTEX_INITIALIZER};
+}
