@@ -18,7 +18,7 @@ CUresult capacity_take(int device, size_t bytes)
     if (bytes > capacity_free(device))
         pool_reclaim(device);
     if (bytes > capacity_free(device))
-        return explain(CUDA_ERROR_OUT_OF_MEMORY, "Device %d has %zu bytes free, not %zu", device,
+        return EXPLAIN(CUDA_ERROR_OUT_OF_MEMORY, "Device %d has %zu bytes free, not %zu", device,
                        capacity_free(device), bytes);
     capacity_used[device] += bytes;
     return CUDA_SUCCESS;

@@ -62,13 +62,19 @@ static void gap_add(struct zone_gaps *gaps, struct span span)
     DL_PREPEND(gaps->by_size[size_class(span.bytes)], gap);
 }
 
-static struct span gap_remove(struct zone_gaps *gaps, struct gap *gap)
+static void gap_remove(struct zone_gaps *gaps, struct gap *gap)
 {
-    struct span span = gap->span;
     span_remove(&gaps->by_address, &gap->span);
-    DL_DELETE(gaps->by_size[size_class(span.bytes)], gap);
+    DL_DELETE(gaps->by_size[size_class(gap->span.bytes)], gap);
     free(gap);
-    return span;
+}
+
+/* A gap that only grows or shrinks keeps its place among the addresses. */
+static void gap_resize(struct zone_gaps *gaps, struct gap *gap, struct span span)
+{
+    DL_DELETE(gaps->by_size[size_class(gap->span.bytes)], gap);
+    gap->span = span;
+    DL_PREPEND(gaps->by_size[size_class(span.bytes)], gap);
 }
 
 char *map_unreserved(void *fixed, size_t bytes, int protection)
@@ -91,7 +97,7 @@ CUresult arena_create(void)
     char *visible = map_unreserved(NULL, bytes + DEVICE_PAGE, PROT_NONE);
     backing = map_unreserved(NULL, bytes, PROT_READ | PROT_WRITE);
     if (!visible || !backing)
-        return explain(CUDA_ERROR_OUT_OF_MEMORY, "Cannot reserve %zu bytes of addresses", bytes);
+        return EXPLAIN(CUDA_ERROR_OUT_OF_MEMORY, "Cannot reserve %zu bytes of addresses", bytes);
     arena = (struct span){round_up((uintptr_t)visible, DEVICE_PAGE), bytes};
     for (size_t zone = 0; zone < ZONE_COUNT; zone++)
         gap_add(&zones[zone], (struct span){arena.start + zone * zone_bytes, zone_bytes});
@@ -116,9 +122,11 @@ CUdeviceptr arena_take(enum zone zone, size_t bytes)
     struct gap *gap = find_gap(gaps, bytes);
     if (!gap)
         return 0;
-    struct span span = gap_remove(gaps, gap);
+    struct span span = gap->span;
     if (span.bytes > bytes)
-        gap_add(gaps, (struct span){span.start + bytes, span.bytes - bytes});
+        gap_resize(gaps, gap, (struct span){span.start + bytes, span.bytes - bytes});
+    else
+        gap_remove(gaps, gap);
     return span.start;
 }
 
@@ -135,15 +143,16 @@ void arena_give(enum zone zone, CUdeviceptr start, size_t bytes)
     return_pages(start, bytes);
     struct zone_gaps *gaps = &zones[zone];
     struct gap *after = span_find(&gaps->by_address, start + bytes, 1);
-    if (after)
-        bytes += gap_remove(gaps, after).bytes;
     struct gap *before = span_find(&gaps->by_address, start - 1, 1);
-    if (before) {
-        struct span span = gap_remove(gaps, before);
-        start = span.start;
-        bytes += span.bytes;
-    }
-    gap_add(gaps, (struct span){start, bytes});
+    struct span span = {start, bytes + (after ? after->span.bytes : 0)};
+    if (before)
+        span = (struct span){before->span.start, before->span.bytes + span.bytes};
+    if (before && after)
+        gap_remove(gaps, after);
+    if (before || after)
+        gap_resize(gaps, before ? before : after, span);
+    else
+        gap_add(gaps, span);
 }
 
 bool arena_contains(CUdeviceptr address)

@@ -22,7 +22,7 @@ static struct capture *captures;
 CUresult capture_break(struct capture *capture, CUresult status)
 {
     capture->broken = true;
-    return explain(status, "The call conflicts with capture %llu, which is now invalid",
+    return EXPLAIN(status, "The call conflicts with capture %llu, which is now invalid",
                    capture->id);
 }
 
@@ -162,7 +162,7 @@ STREAM_ENTRY(cuStreamBeginCapture, _v2, _ptsz, 10010, (CUstream, handle),
     TRY(stream_find(handle, &stream));
     REQUIRE(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
     if (stream == stream->context->legacy)
-        return explain(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "The legacy stream cannot capture");
+        return EXPLAIN(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "The legacy stream cannot capture");
     if (stream->capture)
         return CUDA_ERROR_ILLEGAL_STATE;
     struct capture *capture = process_allocate(sizeof *capture);

@@ -21,7 +21,7 @@ struct context *context_current(void)
 static CUresult check_alive(const struct context *context)
 {
     if (!context)
-        return explain(CUDA_ERROR_INVALID_CONTEXT, "No context is current, or the handle is none");
+        return EXPLAIN(CUDA_ERROR_INVALID_CONTEXT, "No context is current, or the handle is none");
     return context->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
@@ -118,7 +118,7 @@ static void context_deactivate(struct context *context)
 static CUresult push(struct context *context)
 {
     if (depth == STACK_DEPTH)
-        return explain(CUDA_ERROR_OUT_OF_MEMORY, "The context stack is full");
+        return EXPLAIN(CUDA_ERROR_OUT_OF_MEMORY, "The context stack is full");
     stack[depth++] = context;
     return CUDA_SUCCESS;
 }
@@ -158,7 +158,7 @@ TWICE_ENTRY(cuCtxDestroy, 2000, 4000, NEEDS_INIT, (CUcontext, handle))
     REQUIRE(handle);
     TRY(find_alive(handle, &context));
     if (context->primary)
-        return explain(CUDA_ERROR_INVALID_CONTEXT, "A primary context cannot be destroyed");
+        return EXPLAIN(CUDA_ERROR_INVALID_CONTEXT, "A primary context cannot be destroyed");
     if (context_current() == context)
         depth--;
     context_deactivate(context);
@@ -192,7 +192,7 @@ TWICE_ENTRY(cuDevicePrimaryCtxRelease, 7000, 11000, NEEDS_INIT, (CUdevice, devic
     struct context *context;
     TRY(find_primary(device, &context));
     if (context->retains == 0)
-        return explain(CUDA_ERROR_INVALID_CONTEXT, "The primary context is not retained");
+        return EXPLAIN(CUDA_ERROR_INVALID_CONTEXT, "The primary context is not retained");
     if (--context->retains == 0)
         context_deactivate(context);
     return CUDA_SUCCESS;

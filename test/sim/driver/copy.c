@@ -36,7 +36,7 @@ static CUresult check_reach(const struct allocation *allocation, const struct co
     if (allocation->kind == KIND_LEGACY || allocation->kind == KIND_HOST_POOL ||
         allocation_reachable(allocation, context))
         return CUDA_SUCCESS;
-    return explain(CUDA_ERROR_INVALID_VALUE, "Device %d has no access to %#llx on device %d",
+    return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "Device %d has no access to %#llx on device %d",
                    context->device, allocation->span.start, allocation->device);
 }
 
@@ -53,7 +53,7 @@ CUresult transfer_check(CUdeviceptr address, size_t bytes, const struct context 
             break;
         part = part->physical ? allocation_find(end) : NULL;
         if (!part)
-            return explain(CUDA_ERROR_INVALID_VALUE, "%zu bytes at %#llx pass the allocation's end",
+            return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "%zu bytes at %#llx pass the allocation's end",
                            bytes, address);
     }
     return CUDA_SUCCESS;
@@ -87,7 +87,7 @@ static CUresult check_side(const struct request *request, const struct side *sid
     REQUIRE(side->address && side->declared != CU_MEMORYTYPE_ARRAY);
     TRY(transfer_check(side->address, bytes, context, found));
     if (!*found && side->declared == CU_MEMORYTYPE_DEVICE)
-        return explain(CUDA_ERROR_INVALID_VALUE, "%#llx is not device memory", side->address);
+        return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "%#llx is not device memory", side->address);
     return CUDA_SUCCESS;
 }
 
@@ -117,13 +117,16 @@ static CUresult run_copy(void *payload, const struct stream *stream)
 static void classify(struct rows *rows, const struct allocation *to, const struct allocation *from)
 {
     rows->figure = FIGURE_COUNT;
-    if (!is_on_device(to) && !is_on_device(from))
+    if (!to || !allocation_on_device(to)) {
+        if (from && allocation_on_device(from)) {
+            rows->figure = FIGURE_BYTES_DOWN;
+            rows->device = from->device;
+        }
         return;
-    rows->device = is_on_device(to) ? to->device : from->device;
-    if (!is_on_device(from))
+    }
+    rows->device = to->device;
+    if (!from || !allocation_on_device(from))
         rows->figure = FIGURE_BYTES_UP;
-    else if (!is_on_device(to))
-        rows->figure = FIGURE_BYTES_DOWN;
     else if (allocation_drops_write(to, from->device))
         rows->figure = FIGURE_DROPPED_WRITES;
     else if (to->device != from->device)

@@ -34,7 +34,7 @@ CUresult device_check(int device)
 {
     if (device >= 0 && device < settings()->devices)
         return CUDA_SUCCESS;
-    return explain(CUDA_ERROR_INVALID_DEVICE, "Device %d is not one of the %d present", device,
+    return EXPLAIN(CUDA_ERROR_INVALID_DEVICE, "Device %d is not one of the %d present", device,
                    settings()->devices);
 }
 
@@ -89,7 +89,7 @@ DRIVER_ENTRY(cuDeviceGetAttribute, , 2000, NEEDS_INIT, (int *, value),
 {
     TRY(device_check(device));
     if (attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
-        return explain(CUDA_ERROR_INVALID_VALUE, "Invalid device attribute enum value");
+        return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "Invalid device attribute enum value");
     return STORE(value,
                  attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? device + 1 : attributes[attribute]);
 }

@@ -75,7 +75,7 @@ const char *error_name(CUresult status)
     return find_error(status)->name;
 }
 
-CUresult explain(CUresult status, const char *format, ...)
+void error_log(const char *format, ...)
 {
     char message[LOG_LINE_BYTES - 64];
     va_list arguments;
@@ -90,7 +90,6 @@ CUresult explain(CUresult status, const char *format, ...)
              "[%02d:%02d:%02d.%03d][%lu][CUDA][E] %s\n", second / 3600, second / 60 % 60,
              second % 60, (int)(now.tv_nsec / 1000000 % 1000), (unsigned long)pthread_self(),
              message);
-    return status;
 }
 
 DRIVER_ENTRY(cuGetErrorName, , 6000, NEEDS_NOTHING, (CUresult, status), (const char **, name))

@@ -28,8 +28,7 @@ static CUresult event_find(CUevent handle, struct event **event)
     *event = handle_find(&event_kind, handle);
     if (*event)
         return (*event)->context->sticky;
-    explain(CUDA_ERROR_INVALID_HANDLE, "Event %p does not exist", (void *)handle);
-    return CUDA_ERROR_INVALID_HANDLE;
+    return EXPLAIN(CUDA_ERROR_INVALID_HANDLE, "Event %p does not exist", (void *)handle);
 }
 
 static void event_close(struct event *event)
@@ -93,7 +92,7 @@ static CUresult find_for_recording(CUevent handle, const struct context *context
 {
     TRY(event_find(handle, event));
     if ((*event)->context != context)
-        return explain(CUDA_ERROR_INVALID_HANDLE, "The event belongs to another context");
+        return EXPLAIN(CUDA_ERROR_INVALID_HANDLE, "The event belongs to another context");
     fence_clear(&(*event)->fence);
     (*event)->captured.capture = 0;
     (*event)->record = process_next_id();

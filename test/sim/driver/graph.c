@@ -82,7 +82,7 @@ CUresult graph_add_free(struct graph *graph, CUdeviceptr address)
     struct holding *holding;
     LL_SEARCH_SCALAR(graph->holdings, holding, allocation->span.start, address);
     if (!holding)
-        return explain(CUDA_ERROR_INVALID_VALUE, "A capture can only free what it allocated");
+        return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "A capture can only free what it allocated");
     holding->freed_by_graph = true;
     graph->node_count++;
     return CUDA_SUCCESS;

@@ -73,7 +73,7 @@ static CUresult submit(CUstream handle, const struct work *work)
     TRY(context_check(context_current()));
     TRY(stream_use(handle, &stream));
     if (stream->context != context_current())
-        return explain(CUDA_ERROR_INVALID_HANDLE, "The stream belongs to another context");
+        return EXPLAIN(CUDA_ERROR_INVALID_HANDLE, "The stream belongs to another context");
     return stream_submit(stream, work);
 }
 
@@ -135,7 +135,7 @@ static CUresult check_shape(const CUlaunchConfig *config)
     double threads = (double)config->blockDimX * config->blockDimY * config->blockDimZ;
     if (threads >= 1 && threads <= 1024 && config->gridDimX && config->gridDimY && config->gridDimZ)
         return CUDA_SUCCESS;
-    return explain(CUDA_ERROR_INVALID_VALUE, "The grid is empty, or a block's size is impossible");
+    return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "The grid is empty, or a block's size is impossible");
 }
 
 STREAM_ENTRY(cuLaunchKernelEx, , _ptsz, 11060, (const CUlaunchConfig *, config),
@@ -146,7 +146,7 @@ STREAM_ENTRY(cuLaunchKernelEx, , _ptsz, 11060, (const CUlaunchConfig *, config),
     TRY(context_check(context_current()));
     TRY(function_find(handle, &function));
     if (function->context_id != context_current()->id)
-        return explain(CUDA_ERROR_INVALID_HANDLE, "The kernel was loaded in another context");
+        return EXPLAIN(CUDA_ERROR_INVALID_HANDLE, "The kernel was loaded in another context");
     TRY(check_shape(config));
 
     const char *packed = packed_parameters(extra);

@@ -48,7 +48,7 @@ static CUresult memory_free(CUdeviceptr address)
     struct allocation *allocation = find_by_start(address);
     if (!allocation || allocation->physical || allocation->kind == KIND_PINNED ||
         allocation->kind == KIND_REGISTERED)
-        return explain(CUDA_ERROR_INVALID_VALUE, "No device allocation starts at %#llx", address);
+        return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "No device allocation starts at %#llx", address);
     return release(allocation);
 }
 

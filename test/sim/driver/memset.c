@@ -39,7 +39,7 @@ static CUresult submit_fill(struct fill fill, CUstream handle, bool asynchronous
     REQUIRE(fill.address % fill.element == 0 && (fill.height == 1 || fill.pitch >= row));
     TRY(transfer_check(fill.address, bytes, stream->context, &allocation));
     if (!allocation)
-        return explain(CUDA_ERROR_INVALID_VALUE, "%#llx is not device memory", fill.address);
+        return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "%#llx is not device memory", fill.address);
     fill.view = arena_view(fill.address);
     struct work work = {run_fill, &fill, sizeof fill, false};
     if (asynchronous)

@@ -66,7 +66,7 @@ DRIVER_ENTRY(cuModuleLoadData, , 2000, NEEDS_CONTEXT, (CUmodule *, out), (const 
     static const char keyword[] = ".entry";
     REQUIRE(out && image);
     if (!strstr(image, ".version"))
-        return explain(CUDA_ERROR_INVALID_IMAGE, "The image is not PTX text");
+        return EXPLAIN(CUDA_ERROR_INVALID_IMAGE, "The image is not PTX text");
     struct module *module = process_allocate(sizeof *module);
     *out = handle_open(&module_kind, module);
     for (const char *text = image; (text = strstr(text, keyword));) {
@@ -113,7 +113,7 @@ DRIVER_ENTRY(cuModuleGetFunction, , 2000, NEEDS_CONTEXT, (CUfunction *, out), (C
     for (const struct function *function = module->functions; function; function = function->next)
         if (strcmp(function->name, name) == 0)
             return STORE(out, function->handle);
-    return explain(CUDA_ERROR_NOT_FOUND, "The module has no kernel named %s", name);
+    return EXPLAIN(CUDA_ERROR_NOT_FOUND, "The module has no kernel named %s", name);
 }
 
 DRIVER_ENTRY(cuFuncGetName, , 12030, NEEDS_INIT, (const char **, name), (CUfunction, handle))
@@ -136,7 +136,7 @@ DRIVER_ENTRY(cuFuncGetParamInfo, , 12040, NEEDS_INIT, (CUfunction, handle), (siz
     const struct function *function;
     TRY(function_find(handle, &function));
     if (index >= function->parameter_count)
-        return explain(CUDA_ERROR_INVALID_VALUE,
+        return EXPLAIN(CUDA_ERROR_INVALID_VALUE,
                        "paramIndex %zu outside of kernel parameter count %zu", index,
                        function->parameter_count);
     if (bytes)

@@ -150,7 +150,7 @@ STREAM_ENTRY(cuMemFreeAsync, , _ptsz, 11020, (CUdeviceptr, address), (CUstream, 
     }
     struct allocation *allocation = allocation_find(address);
     if (!allocation || allocation->freed_at_sync || allocation->span.start != address)
-        return explain(CUDA_ERROR_INVALID_VALUE, "No allocation starts at %#llx", address);
+        return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "No allocation starts at %#llx", address);
     if (!allocation->pool && allocation->kind != KIND_LEGACY && allocation->kind != KIND_GRAPH)
         return CUDA_ERROR_NOT_SUPPORTED;
     (allocation->kind == KIND_LEGACY ? free_at_sync : free_in_order)(stream, allocation);

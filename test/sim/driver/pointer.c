@@ -92,7 +92,7 @@ static CUresult read_field(const struct description *description, CUpointer_attr
                            void *value)
 {
     if (attribute >= COUNT_OF(fields) || !fields[attribute].bytes)
-        return explain(CUDA_ERROR_INVALID_VALUE, "Unknown pointer attribute %d", attribute);
+        return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "Unknown pointer attribute %d", attribute);
     REQUIRE(value);
     memcpy(value, (const char *)description + fields[attribute].offset, fields[attribute].bytes);
     return CUDA_SUCCESS;
@@ -138,7 +138,7 @@ DRIVER_ENTRY(cuIpcGetMemHandle, , 4010, NEEDS_CONTEXT, (CUipcMemHandle *, handle
     const struct allocation *allocation = allocation_find(address);
     REQUIRE(handle);
     if (!allocation || allocation->kind != KIND_LEGACY)
-        return explain(CUDA_ERROR_INVALID_VALUE, "Only cuMemAlloc memory has an IPC handle");
+        return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "Only cuMemAlloc memory has an IPC handle");
     *handle = (CUipcMemHandle){0};
     memcpy(handle->reserved, &allocation->id, sizeof allocation->id);
     return CUDA_SUCCESS;

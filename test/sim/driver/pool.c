@@ -17,8 +17,7 @@ CUresult pool_find(CUmemoryPool handle, struct pool **pool)
     LL_FOREACH (pools, *pool)
         if (pool_handle(*pool) == handle && !(*pool)->destroyed)
             return CUDA_SUCCESS;
-    explain(CUDA_ERROR_INVALID_VALUE, "Pool %p does not exist", (void *)handle);
-    return CUDA_ERROR_INVALID_VALUE;
+    return EXPLAIN(CUDA_ERROR_INVALID_VALUE, "Pool %p does not exist", (void *)handle);
 }
 
 static struct pool *pool_new(int device, bool on_host)
@@ -84,10 +83,10 @@ static bool is_granted_to_non_peer(const struct pool *pool)
 CUresult pool_reserve(struct pool *pool, size_t bytes)
 {
     if (is_granted_to_non_peer(pool))
-        return explain(CUDA_ERROR_OUT_OF_MEMORY, "The pool cannot be mapped on a non-peer");
+        return EXPLAIN(CUDA_ERROR_OUT_OF_MEMORY, "The pool cannot be mapped on a non-peer");
     size_t needed = pool->used + bytes;
     if (pool->limit && needed > pool->limit)
-        return explain(CUDA_ERROR_OUT_OF_MEMORY, "The pool is limited to %zu bytes", pool->limit);
+        return EXPLAIN(CUDA_ERROR_OUT_OF_MEMORY, "The pool is limited to %zu bytes", pool->limit);
     if (needed <= pool->reserved)
         return CUDA_SUCCESS;
     pool_trim(pool, 0);
@@ -179,7 +178,7 @@ static CUresult set_access(struct pool *pool, const CUmemAccessDesc *request)
     if (!pool->on_host && device == pool->device)
         return grants ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
     if (grants && !pool->on_host && pool->reserved && !device_can_peer(device, pool->device))
-        return explain(CUDA_ERROR_INVALID_DEVICE, "Device %d is no peer of the pool's", device);
+        return EXPLAIN(CUDA_ERROR_INVALID_DEVICE, "Device %d is no peer of the pool's", device);
     pool->access = grants ? pool->access | 1U << device : pool->access & ~(1U << device);
     return CUDA_SUCCESS;
 }

@@ -92,14 +92,14 @@ CUresult call_enter(const struct entry_point *entry, const void *caller)
     if (!initialised || forked)
         return CUDA_ERROR_NOT_INITIALIZED;
     if (this_thread.in_host_function)
-        return explain(CUDA_ERROR_NOT_PERMITTED, "A host function must not call CUDA");
+        return EXPLAIN(CUDA_ERROR_NOT_PERMITTED, "A host function must not call CUDA");
     return entry->needs == NEEDS_CONTEXT ? context_check(context_current()) : CUDA_SUCCESS;
 }
 
 CUresult call_leave(const struct entry_point *entry, CUresult status)
 {
     if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY)
-        explain(status, "Returning %d (%s) from %s", status, error_name(status), entry->name);
+        error_log("Returning %d (%s) from %s", status, error_name(status), entry->name);
     process_unlock();
     errno = caller_errno;
     return status;

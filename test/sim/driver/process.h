@@ -65,8 +65,9 @@ bool fault_counts_call(const char *function, const void *caller);
 long long fault_calls(void);
 const char *fault_failed_function(void);
 
-/* Adds a line to the driver's log, and returns status. */
-CUresult explain(CUresult status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void error_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Gives status, after adding its cause to the driver's log. */
+#define EXPLAIN(status, ...) (error_log(__VA_ARGS__), (status))
 const char *error_name(CUresult status);
 
 CUresult device_check(int device);

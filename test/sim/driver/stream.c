@@ -38,18 +38,25 @@ void stream_release(struct stream *stream)
     free(stream);
 }
 
-/* Queued work still runs, and the context still waits for it. */
-void stream_close(struct stream *stream)
+/* Says whether the stream was open, and so has a reference to drop. */
+static bool stream_shut(struct stream *stream)
 {
     if (stream->closed)
-        return;
+        return false;
     stream->closed = true;
     capture_leave(stream);
     if (stream->handle) {
         handle_close(stream->handle);
         figure_add(FIGURE_STREAMS, stream->context->device, -1);
     }
-    stream_release(stream);
+    return true;
+}
+
+/* Queued work still runs, and the context still waits for it. */
+void stream_close(struct stream *stream)
+{
+    if (stream_shut(stream))
+        stream_release(stream);
 }
 
 bool stream_is_blocking(const struct stream *stream)
@@ -64,7 +71,8 @@ static void close_own_streams(void *list)
     process_lock();
     for (struct own_stream *own = list, *next; own; own = next) {
         next = own->next;
-        stream_close(own->stream);
+        if (stream_shut(own->stream))
+            own->stream->references--;
         stream_release(own->stream);
         free(own);
     }
@@ -103,8 +111,7 @@ CUresult stream_find(CUstream handle, struct stream **stream)
     *stream = handle_find(&stream_kind, handle);
     if (*stream)
         return (*stream)->context->sticky;
-    explain(CUDA_ERROR_INVALID_HANDLE, "Stream %p does not exist", (void *)handle);
-    return CUDA_ERROR_INVALID_HANDLE;
+    return EXPLAIN(CUDA_ERROR_INVALID_HANDLE, "Stream %p does not exist", (void *)handle);
 }
 
 CUresult stream_use(CUstream handle, struct stream **stream)

@@ -220,7 +220,7 @@ static CUresult set_access(struct allocation *mapping, const CUmemAccessDesc *re
     else if (on_host || device == mapping->device || device_can_peer(device, mapping->device))
         mapping->access |= 1U << device;
     else
-        return explain(CUDA_ERROR_INVALID_DEVICE, "Device %d is no peer of the mapping's", device);
+        return EXPLAIN(CUDA_ERROR_INVALID_DEVICE, "Device %d is no peer of the mapping's", device);
     return CUDA_SUCCESS;
 }
 
