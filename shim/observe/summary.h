@@ -2,6 +2,7 @@
 #ifndef XTFIX_OBSERVE_SUMMARY_H
 #define XTFIX_OBSERVE_SUMMARY_H
 
+#include "shim/xt/event.h"
 #include "tracer/record.h"
 
 /* Both run at exit, and either may be NULL. */
@@ -12,5 +13,9 @@ struct summary_extension {
 
 /* There is room for one extension, which must last as long as the process. */
 void observe_summary_extend(const struct summary_extension *extension);
+
+/* Takes note of a finished routine. */
+void summary_note_call(const struct xt_event *event, uint64_t duration_ns);
+void summary_after_fork(void);
 
 #endif

@@ -1,0 +1,12 @@
+/* The driver's own words for an error, which it keeps from CUDA 12.9. */
+#ifndef XTFIX_OBSERVE_DRIVER_LOG_H
+#define XTFIX_OBSERVE_DRIVER_LOG_H
+
+#include "shim/hook/call.h"
+#include "tracer/text.h"
+
+/* Adds what the driver logged about the call, which has just failed; else its general description
+ * of the status; else nothing. */
+void driver_log_explain(struct trace_text *text, const struct hook_call *call);
+
+#endif

@@ -1,0 +1,18 @@
+/* What a launch launches. */
+#ifndef XTFIX_OBSERVE_KERNEL_H
+#define XTFIX_OBSERVE_KERNEL_H
+
+#include "shim/hook/call.h"
+
+/* NULL for a graph, or if the driver does not tell. */
+const char *kernel_name(const struct hook_call *call);
+
+/* For a launch that succeeded; zeros for a graph. */
+void kernel_shape(const struct hook_call *call, unsigned grid[3], unsigned block[3]);
+
+typedef bool (*word_visitor)(const void *user, const void *word);
+
+/* Visits each aligned word of a successful launch's parameters, until `visit` returns false. */
+void kernel_visit_words(const struct hook_call *call, word_visitor visit, const void *user);
+
+#endif

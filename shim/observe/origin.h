@@ -1,0 +1,22 @@
+/* On whose behalf a hooked call is made. */
+#ifndef XTFIX_OBSERVE_ORIGIN_H
+#define XTFIX_OBSERVE_ORIGIN_H
+
+#include "shim/hook/call.h"
+
+enum call_origin {
+    ORIGIN_PROGRAM,
+    ORIGIN_XT,
+    ORIGIN_SHIM,
+};
+
+/* Around each Xt function. */
+void origin_enter_xt(void);
+void origin_leave_xt(void);
+
+enum call_origin origin_of(const struct hook_call *call);
+
+/* NULL for the program. */
+const char *origin_name(enum call_origin origin);
+
+#endif

@@ -1,0 +1,143 @@
+#include "shim/observe/warning.h"
+
+#include "shim/observe/observe.h"
+#include "shim/process/counters.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    MAX_WARNINGS = 256
+};
+
+struct warning {
+    struct warning_key key;
+    char *message;
+    uint64_t count;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct warning warnings[MAX_WARNINGS];
+static int warning_total;
+
+/* The last slot stands for every warning that found no room. */
+static const struct warning_key overflow_key = {.kind = "too_many"};
+
+static struct warning *find_locked(const struct warning_key *key)
+{
+    for (int i = 0; i < warning_total; i++) {
+        const struct warning_key *known = &warnings[i].key;
+        if (known->subject == key->subject && strcmp(known->kind, key->kind) == 0 &&
+            memcmp(known->detail, key->detail, sizeof key->detail) == 0)
+            return &warnings[i];
+    }
+    return NULL;
+}
+
+static void print_overflow(void)
+{
+    struct trace_text message;
+    trace_text_init(&message);
+    trace_text_printf(&message, "more than %d different warnings; the rest are only counted",
+                      MAX_WARNINGS - 1);
+    warning_print(&overflow_key, &message);
+}
+
+bool warning_count(const struct warning_key *key)
+{
+    counter_bump(COUNTER_WARNINGS);
+    pthread_mutex_lock(&lock);
+    struct warning *warning = find_locked(key);
+    bool overflows = !warning && warning_total >= MAX_WARNINGS - 1;
+    if (overflows)
+        warning = find_locked(&overflow_key);
+    bool is_new = !warning;
+    if (is_new) {
+        warning = &warnings[warning_total++];
+        *warning = (struct warning){.key = overflows ? overflow_key : *key};
+    }
+    warning->count++;
+    pthread_mutex_unlock(&lock);
+    if (is_new && overflows)
+        print_overflow();
+    return is_new && !overflows;
+}
+
+static void remember_message(const struct warning_key *key, const char *message)
+{
+    pthread_mutex_lock(&lock);
+    struct warning *warning = find_locked(key);
+    if (warning && !warning->message)
+        warning->message = strdup(message);
+    pthread_mutex_unlock(&lock);
+}
+
+void warning_print(const struct warning_key *key, struct trace_text *message)
+{
+    const char *words = trace_text_string(message);
+    struct trace_record record;
+    remember_message(key, words);
+    trace_record_begin(&record, "warning");
+    trace_record_line(&record, "xtfix: warning: %s", words);
+    if (record.json) {
+        trace_record_string(&record, "kind", key->kind);
+        trace_record_string(&record, "message", words);
+    }
+    trace_record_end(&record);
+    trace_text_release(message);
+}
+
+/* FNV-1a, passing over addresses. An offset into a module, "+0x...", is not one. */
+static uint64_t hash_without_addresses(const char *message)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (const char *at = message; *at; at++) {
+        hash = (hash ^ (unsigned char)*at) * 0x100000001b3;
+        if (at[0] != '+' && at[1] == '0' && at[2] == 'x')
+            at += 2 + strspn(at + 3, "0123456789abcdef");
+    }
+    return hash;
+}
+
+void observe_warn(const char *kind, const char *format, ...)
+{
+    int saved_errno = errno;
+    struct trace_text message;
+    va_list arguments;
+    trace_text_init(&message);
+    va_start(arguments, format);
+    trace_text_vprintf(&message, format, arguments);
+    va_end(arguments);
+
+    struct warning_key key = {kind, hash_without_addresses(trace_text_string(&message)), {0}};
+    if (warning_count(&key))
+        warning_print(&key, &message);
+    trace_text_release(&message);
+    errno = saved_errno;
+}
+
+void warning_list(struct trace_record *summary)
+{
+    pthread_mutex_lock(&lock);
+    if (summary->json || warning_total > 0) {
+        trace_record_open_rows(summary, "warnings");
+        for (int i = 0; i < warning_total; i++) {
+            trace_record_open_object(summary, NULL);
+            trace_record_string(summary, "kind", warnings[i].key.kind);
+            trace_record_uint(summary, "count", warnings[i].count);
+            trace_record_string(summary, "message", warnings[i].message);
+            trace_record_close(summary);
+        }
+        trace_record_close(summary);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void warning_after_fork(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    for (int i = 0; i < warning_total; i++)
+        free(warnings[i].message);
+    warning_total = 0;
+}
