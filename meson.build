@@ -33,6 +33,8 @@ subdir('tracer')
 subdir('shim')
 if get_option('command')
   subdir('cli')
+  executable('xtfix', cli_sources, c_args: cli_arguments, dependencies: cli_dependencies,
+    include_directories: project_includes, install: true)
 endif
 subdir('packaging')
 

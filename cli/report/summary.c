@@ -1,0 +1,206 @@
+#include "cli/report/summary.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/report/findings.h"
+
+/* A program whose every call has a new shape must not make the report grow with its trace. */
+enum {
+    MAX_SHAPES = 10000
+};
+
+const char *const shape_arguments[SHAPE_ARGUMENTS] = {
+    "m", "n", "k", "transa", "transb", "trans", "side",
+};
+
+static void group_add(struct group *group, const struct group *call)
+{
+    group->count += call->count;
+    group->failed += call->failed;
+    group->duration_ns += call->duration_ns;
+    if (call->duration_ns > group->longest_ns)
+        group->longest_ns = call->duration_ns;
+    group->flops += call->flops;
+    group->working_ns += call->working_ns;
+    group->waits += call->waits;
+    group->wait_ns += call->wait_ns;
+    group->move_ns += call->move_ns;
+    group->bytes_moved += call->bytes_moved;
+}
+
+static void add_by_key(struct map *groups, struct map_key key, const struct json *fields,
+                       const struct group *call)
+{
+    struct group *group = map_obtain(groups, key, sizeof *group, NULL);
+    if (!group->sample)
+        group->sample = json_copy(fields);
+    group_add(group, call);
+}
+
+static void add_by_fields(struct summary *summary, struct map *groups, const char *first,
+                          const char *second, const struct json *fields, const struct group *call)
+{
+    key_add_text(&summary->key, json_text(fields, first));
+    key_add_text(&summary->key, json_text(fields, second));
+    add_by_key(groups, key_take(&summary->key), fields, call);
+}
+
+static void add_shape(struct summary *summary, const struct json *fields, const struct group *call)
+{
+    const struct json *arguments = json_get_object(fields, "args");
+    key_add_text(&summary->key, json_text(fields, "fn"));
+    for (size_t i = 0; i < SHAPE_ARGUMENTS; i++)
+        key_add_text(&summary->key, json_text(arguments, shape_arguments[i]));
+    struct map_key key = key_take(&summary->key);
+    if (map_count(&summary->shapes) < MAX_SHAPES || map_find(&summary->shapes, key))
+        add_by_key(&summary->shapes, key, fields, call);
+    else
+        summary->unlisted_shape_calls++;
+}
+
+static void add_routine(struct summary *summary, struct process_summary *totals,
+                        const struct json *fields, struct group *call)
+{
+    if (!call->failed) {
+        call->flops = json_real(fields, "flops");
+        call->working_ns = call->duration_ns;
+    }
+    call->waits = json_flag(fields, "waited");
+    call->wait_ns = json_amount(fields, "wait_ns");
+    call->move_ns = json_amount(fields, "move_ns");
+    call->bytes_moved = json_amount(fields, "bytes_moved");
+    group_add(&totals->xt, call);
+    add_shape(summary, fields, call);
+
+    const char *path = json_text(fields, "path");
+    if (strcmp(path, "forward") == 0)
+        return;
+    add_by_fields(summary, &summary->repairs, "path", "reason", fields, call);
+    totals->repaired += strcmp(path, "fast") != 0 && strcmp(path, "refused") != 0;
+}
+
+/* A query that answers "not yet" has not failed. */
+static bool has_failed(const struct json *fields)
+{
+    return json_integer(fields, "code", 0) != 0 &&
+           strcmp(json_text(fields, "status"), "CUDA_ERROR_NOT_READY") != 0;
+}
+
+static void add_call(struct summary *summary, struct process *process, const struct json *fields)
+{
+    struct process_summary *totals = process->state;
+    struct group call = {
+        .count = 1,
+        .failed = has_failed(fields),
+        .duration_ns = json_amount(fields, "duration_ns"),
+    };
+    totals->calls++;
+    totals->contexts_restored += json_flag(fields, "context_restored");
+    totals->timeouts += json_flag(fields, "timed_out");
+    add_by_fields(summary, &summary->functions, "fn", "origin", fields, &call);
+    if (call.failed) {
+        key_add_text(&summary->key, json_text(fields, "origin"));
+        add_by_fields(summary, &summary->failures, "fn", "status", fields, &call);
+    }
+    if (json_get(fields, "path"))
+        add_routine(summary, totals, fields, &call);
+    else
+        ledger_book(&process->ledger, fields);
+}
+
+static void raise_to(uint64_t *figure, uint64_t value)
+{
+    if (value > *figure)
+        *figure = value;
+}
+
+static void add_closing_summary(struct summary *summary, struct process_summary *totals,
+                                const struct json *fields)
+{
+    const struct json *counters = json_get_object(fields, "counters");
+    raise_to(&totals->counted_xt_calls, json_amount(counters, "xt_calls"));
+    raise_to(&totals->contexts_restored, json_amount(counters, "contexts_restored"));
+    raise_to(&totals->timeouts, json_amount(counters, "timeouts"));
+    raise_to(&totals->xt.waits, json_amount(counters, "waits"));
+    raise_to(&totals->unawaited_kernels, json_amount(fields, "unawaited_kernels"));
+    if (!summary->hint && *json_text(fields, "hint"))
+        summary->hint = must_copy(json_text(fields, "hint"));
+}
+
+static void on_record(const struct record *record, void *user)
+{
+    struct summary *summary = user;
+    struct process *process = processes_follow(&summary->processes, record);
+    if (strcmp(record->type, "call") == 0) {
+        add_call(summary, process, record->fields);
+        return;
+    }
+    if (strcmp(record->type, "summary") == 0)
+        add_closing_summary(summary, process->state, record->fields);
+    findings_add(summary, process, record);
+}
+
+uint64_t summary_xt_calls_of(const struct process *process)
+{
+    const struct process_summary *totals = process->state;
+    uint64_t calls = totals->xt.count + map_count(&process->open_calls);
+    raise_to(&calls, totals->counted_xt_calls);
+    return calls;
+}
+
+static int longest_first(const void *left, const void *right)
+{
+    uint64_t first = ((const struct group *)left)->duration_ns;
+    uint64_t second = ((const struct group *)right)->duration_ns;
+    return (first < second) - (first > second);
+}
+
+void summary_read(struct summary *summary, char *const *paths, size_t count)
+{
+    summary->reader.on_record = on_record;
+    summary->reader.user = summary;
+    summary->processes.state_size = sizeof(struct process_summary);
+    reader_read(&summary->reader, paths, count);
+
+    processes_sort(&summary->processes);
+    findings_sort(summary);
+    map_sort(&summary->functions, longest_first);
+    map_sort(&summary->shapes, longest_first);
+    map_sort(&summary->repairs, longest_first);
+    MAP_FOREACH (const struct process, process, &summary->processes.all) {
+        const struct process_summary *totals = process->state;
+        summary->xt_calls += summary_xt_calls_of(process);
+        summary->unreturned_calls += map_count(&process->open_calls);
+        summary->certain_hazards += totals->certain_hazards;
+        summary->unawaited_kernels += totals->unawaited_kernels;
+        summary->contexts_restored += totals->contexts_restored;
+        summary->timeouts += totals->timeouts;
+        summary->waits += totals->xt.waits;
+        summary->wait_ns += totals->xt.wait_ns;
+    }
+}
+
+static void release_group(void *value)
+{
+    free(((struct group *)value)->sample);
+}
+
+static void release_process(void *state)
+{
+    struct process_summary *totals = state;
+    map_clear(&totals->tallies, NULL);
+    map_clear(&totals->hazards_by_id, NULL);
+}
+
+void summary_clear(struct summary *summary)
+{
+    processes_clear(&summary->processes, release_process);
+    map_clear(&summary->functions, release_group);
+    map_clear(&summary->failures, release_group);
+    map_clear(&summary->shapes, release_group);
+    map_clear(&summary->repairs, release_group);
+    findings_clear(summary);
+    free(summary->hint);
+    free(summary->key.bytes);
+}

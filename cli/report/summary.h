@@ -1,0 +1,84 @@
+/* What a set of traces adds up to. A zeroed summary is empty. */
+#ifndef XTFIX_CLI_SUMMARY_H
+#define XTFIX_CLI_SUMMARY_H
+
+#include "cli/trace/process.h"
+
+/* Records of one sort, and the first of them. The figures other than `count` are of calls. */
+struct group {
+    struct json *sample;
+    uint64_t count;
+    uint64_t failed;
+    uint64_t duration_ns;
+    uint64_t longest_ns;
+    /* Of Xt routines only. */
+    double flops;        /* of those that succeeded, */
+    uint64_t working_ns; /* and the time that those took */
+    uint64_t waits;
+    uint64_t wait_ns;
+    uint64_t move_ns;
+    uint64_t bytes_moved;
+};
+
+/* A hazard, a warning or a fault, over all processes. */
+struct finding {
+    struct json *sample;
+    uint64_t count;
+    uint64_t process_count;
+    const struct process *first_process;
+};
+
+/* The state of each process. */
+struct process_summary {
+    struct group xt;
+    uint64_t calls;
+    uint64_t repaired;
+    uint64_t certain_hazards;
+    uint64_t counted_xt_calls; /* by the library, which counts at every level */
+    uint64_t unawaited_kernels;
+    uint64_t contexts_restored;
+    uint64_t timeouts;
+    struct map tallies; /* its shares of the findings */
+    struct map hazards_by_id;
+};
+
+struct summary {
+    struct reader reader;
+    struct processes processes;
+    struct map functions; /* of struct group, as are the next three */
+    struct map failures;
+    struct map shapes;
+    struct map repairs;
+    struct map hazards; /* of struct finding, as are the next two */
+    struct map warnings;
+    struct map faults;
+    uint64_t unlisted_shape_calls;
+    char *hint;
+    struct key_builder key;
+
+    /* Sums over the processes. */
+    uint64_t xt_calls;
+    uint64_t unreturned_calls;
+    uint64_t certain_hazards;
+    uint64_t unawaited_kernels;
+    uint64_t contexts_restored;
+    uint64_t timeouts;
+    uint64_t waits;
+    uint64_t wait_ns;
+};
+
+/* The arguments that make up a shape, beside the routine's name. */
+enum {
+    SHAPE_SIZES = 3,
+    SHAPE_ARGUMENTS = 7,
+};
+extern const char *const shape_arguments[SHAPE_ARGUMENTS];
+
+/* Reads the traces, and puts the most important entry of each map first. */
+void summary_read(struct summary *summary, char *const *paths, size_t count);
+void summary_clear(struct summary *summary);
+
+/* Those that never returned are included. */
+uint64_t summary_xt_calls_of(const struct process *process);
+
+#endif

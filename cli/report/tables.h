@@ -1,0 +1,16 @@
+/* The parts of a report that are tables, for either form of output. */
+#ifndef XTFIX_CLI_TABLES_H
+#define XTFIX_CLI_TABLES_H
+
+#include "cli/common/table.h"
+#include "cli/report/summary.h"
+
+struct table tables_unreturned(const struct summary *summary);
+struct table tables_failures(const struct summary *summary);
+struct table tables_repairs(const struct summary *summary);
+struct table tables_functions(const struct summary *summary);
+struct table tables_shapes(const struct summary *summary);
+struct table tables_memory(const struct summary *summary);
+struct table tables_processes(const struct summary *summary);
+
+#endif
