@@ -41,7 +41,7 @@ void *driver_find(enum driver_function function)
 CUcontext driver_current_context(void)
 {
     CUcontext context = NULL;
-    return DRIVER(cuCtxGetCurrent, &context) == CUDA_SUCCESS ? context : NULL;
+    return DRIVER_INSIST(cuCtxGetCurrent, &context) == CUDA_SUCCESS ? context : NULL;
 }
 
 void driver_scope_open(struct driver_scope *scope)
@@ -58,7 +58,7 @@ void driver_scope_open(struct driver_scope *scope)
 CUresult driver_scope_open_in(struct driver_scope *scope, CUcontext context)
 {
     driver_scope_open(scope);
-    CUresult result = DRIVER(cuCtxPushCurrent_v2, context);
+    CUresult result = DRIVER_INSIST(cuCtxPushCurrent_v2, context);
     scope->context_pushed = result == CUDA_SUCCESS;
     if (!scope->context_pushed)
         driver_scope_close(scope);
@@ -67,13 +67,11 @@ CUresult driver_scope_open_in(struct driver_scope *scope, CUcontext context)
 
 void driver_scope_close(struct driver_scope *scope)
 {
-    /* What the caller had must come back, so a failure here gets a second try. */
     CUcontext popped;
-    if (scope->context_pushed && DRIVER(cuCtxPopCurrent_v2, &popped) != CUDA_SUCCESS)
-        (void)DRIVER(cuCtxPopCurrent_v2, &popped);
-    if (scope->mode_changed &&
-        DRIVER(cuThreadExchangeStreamCaptureMode, &scope->outer_mode) != CUDA_SUCCESS)
-        (void)DRIVER(cuThreadExchangeStreamCaptureMode, &scope->outer_mode);
+    if (scope->context_pushed)
+        (void)DRIVER_INSIST(cuCtxPopCurrent_v2, &popped);
+    if (scope->mode_changed)
+        (void)DRIVER_INSIST(cuThreadExchangeStreamCaptureMode, &scope->outer_mode);
     scope_active = scope->outer_active;
 }
 

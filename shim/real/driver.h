@@ -7,6 +7,7 @@
 /* X(exported name, its type) */
 #define DRIVER_FUNCTIONS(X)                                                                        \
     X(cuGetErrorName, PFN_cuGetErrorName_v6000)                                                    \
+    X(cuDriverGetVersion, PFN_cuDriverGetVersion_v2020)                                            \
     X(cuGetErrorString, PFN_cuGetErrorString_v6000)                                                \
     X(cuLogsCurrent, PFN_cuLogsCurrent_v12090)                                                     \
     X(cuLogsDumpToMemory, PFN_cuLogsDumpToMemory_v12090)                                           \
@@ -78,6 +79,10 @@ void *driver_find(enum driver_function function);
 #define DRIVER(name, ...)                                                                          \
     (driver_find(DRIVER_##name) ? ((driver_type_##name)driver_find(DRIVER_##name))(__VA_ARGS__)    \
                                 : CUDA_ERROR_NOT_SUPPORTED)
+
+/* For a call whose failure would leak, or leave the caller's state changed: tries twice. */
+#define DRIVER_INSIST(name, ...)                                                                   \
+    (DRIVER(name, __VA_ARGS__) == CUDA_SUCCESS ? CUDA_SUCCESS : DRIVER(name, __VA_ARGS__))
 
 /* The calling thread's context, or NULL. */
 CUcontext driver_current_context(void);

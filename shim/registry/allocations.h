@@ -42,7 +42,7 @@ struct allocation *allocations_detach(uintptr_t base);
 void allocations_retire(struct allocation *detached, const struct freeing *freeing);
 void allocations_reattach(struct allocation *detached);
 
-/* Retires the VMM mappings that start in a range. */
+/* Retires the adjoining VMM mappings that fill a range. */
 void allocations_retire_mappings(uintptr_t base, size_t size, const struct freeing *freeing);
 
 /* Retires the memory that dies with a context. */

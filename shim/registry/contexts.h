@@ -6,7 +6,8 @@
 
 #include <stddef.h>
 
-/* One life of a context. Handles are reused after a destroy or a reset; serials never are. */
+/* One life of a context. Handles are reused after a destroy or a reset; serials never are.
+ * Serial 0 is a context that the hooks never saw, and that the caller knows to be alive. */
 struct context_ref {
     CUcontext handle;
     uint64_t serial;
@@ -21,14 +22,22 @@ bool contexts_find(CUcontext handle, struct context_ref *found);
  * created by this. */
 bool contexts_find_primary(int device, struct context_ref *found);
 
-/* The live contexts on `devices`, in an array for the caller to free. False when out of memory. */
-bool contexts_list(device_set devices, struct context_ref **list, size_t *count);
+/* Describes any valid context, registered or not. */
+bool contexts_resolve(CUcontext handle, struct context_ref *found);
+
+/* Steps through the live contexts on `devices`; `cursor` starts at 0. */
+bool contexts_next(device_set devices, size_t *cursor, struct context_ref *found);
 
 /* The devices that have, or have had, a context. */
 device_set contexts_devices(void);
 
 /* The device of any valid context, registered or not; NO_DEVICE on failure. */
 int contexts_device_of(CUcontext handle);
+
+static inline bool context_is_same(const struct context_ref *left, const struct context_ref *right)
+{
+    return left->handle == right->handle && left->serial == right->serial;
+}
 
 enum context_hold {
     CONTEXT_HELD,

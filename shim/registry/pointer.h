@@ -31,7 +31,13 @@ void pointer_check_freed(const void *pointer, struct pointer_facts *facts);
 /* Whether the host can read a byte, found without touching it. True when in doubt. */
 bool pointer_host_can_read(const void *pointer);
 
-/* Which of `devices` may use the memory. Only pool and VMM memory is ever out of reach. */
+/* Whether other devices need leave to use the memory. */
+static inline bool pointer_is_restricted(const struct pointer_facts *facts)
+{
+    return facts->kind == MEMORY_VMM || (facts->kind == MEMORY_POOL && facts->on_device);
+}
+
+/* Which of `devices` may use the memory. */
 device_set pointer_reach(const void *pointer, const struct pointer_facts *facts,
                          device_set devices);
 

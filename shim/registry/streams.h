@@ -20,11 +20,18 @@ static inline bool stream_is_default(CUstream handle)
 void streams_add(const struct stream_info *stream);
 void streams_remove(CUstream handle);
 
-/* CU_STREAM_LEGACY and CU_STREAM_PER_THREAD mean those of the calling thread. False for a stream
- * or a context that the hooks never saw. */
+/* CU_STREAM_LEGACY and CU_STREAM_PER_THREAD mean those of the calling thread. The driver is asked
+ * about a stream that the hooks never saw. */
 bool streams_find(CUstream handle, struct stream_info *found);
 
-/* A context's created streams, in an array for the caller to free. False when out of memory. */
+static inline bool stream_is_same(const struct stream_info *left, const struct stream_info *right)
+{
+    return left->handle == right->handle && context_is_same(&left->context, &right->context) &&
+           (left->handle != CU_STREAM_PER_THREAD || left->thread == right->thread);
+}
+
+/* A context's created streams, in an array for the caller to free. False when out of memory, now
+ * or when a stream was added. */
 bool streams_list(const struct context_ref *context, struct stream_info **list, size_t *count);
 
 /* Forgets the streams and captures of a destroyed context. */
@@ -34,7 +41,6 @@ void streams_remove_context(const struct context_ref *context);
 void captures_add(const struct stream_info *origin);
 void captures_remove(const struct stream_info *origin);
 bool captures_open_on(int device);
-bool captures_open_anywhere(void);
 
 void streams_after_fork(void);
 

@@ -1,0 +1,264 @@
+#include "shim/registry/contexts.h"
+
+#include "shim/process/thread.h"
+#include "shim/real/driver.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* A context takes hundreds of megabytes of a GPU, so no process comes near this. */
+enum {
+    MAX_CONTEXTS = 4096
+};
+
+static struct slot {
+    struct context_ref context; /* serial 0 marks a free slot */
+    unsigned long long driver_id;
+    int holds;
+    int closers;
+} slots[MAX_CONTEXTS];
+
+static size_t slots_used;
+static uint64_t last_serial;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t dropped = PTHREAD_COND_INITIALIZER;
+static _Atomic device_set devices_seen;
+static SHIM_THREAD_LOCAL CUcontext current;
+
+static struct slot *slot_of_handle(CUcontext handle)
+{
+    for (size_t i = 0; i < slots_used; i++) {
+        /* While one is closing, the driver may already have given its handle to a new one. */
+        if (slots[i].context.serial != 0 && slots[i].context.handle == handle &&
+            slots[i].closers == 0)
+            return &slots[i];
+    }
+    return NULL;
+}
+
+static struct slot *slot_of_serial(uint64_t serial)
+{
+    for (size_t i = 0; i < slots_used; i++) {
+        if (slots[i].context.serial == serial)
+            return &slots[i];
+    }
+    return NULL;
+}
+
+/* Changes when a primary context is reset; 0 on a driver before CUDA 12. */
+static unsigned long long driver_id_of(CUcontext handle)
+{
+    unsigned long long id = 0;
+    return DRIVER(cuCtxGetId, handle, &id) == CUDA_SUCCESS ? id : 0;
+}
+
+static struct slot *slot_of_primary(int device)
+{
+    for (size_t i = 0; i < slots_used; i++) {
+        const struct context_ref *context = &slots[i].context;
+        if (context->serial != 0 && context->primary && context->device == device)
+            return &slots[i];
+    }
+    return NULL;
+}
+
+void contexts_add(CUcontext handle, int device, bool primary)
+{
+    unsigned long long id = primary ? driver_id_of(handle) : 0;
+    pthread_mutex_lock(&lock);
+    struct slot *slot = primary ? slot_of_primary(device) : slot_of_handle(handle);
+    bool known = primary && slot && (id == slot->driver_id || id == 0 || slot->driver_id == 0);
+    if (!slot)
+        slot = slot_of_serial(0);
+    if (!slot && slots_used < MAX_CONTEXTS)
+        slot = &slots[slots_used++];
+    if (slot && !known) {
+        *slot = (struct slot){.context = {handle, ++last_serial, device, primary}, .driver_id = id};
+        pthread_cond_broadcast(&dropped);
+    }
+    pthread_mutex_unlock(&lock);
+    atomic_fetch_or(&devices_seen, device_bit(device));
+}
+
+bool contexts_find(CUcontext handle, struct context_ref *found)
+{
+    uint64_t newest = 0;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < slots_used; i++) {
+        if (slots[i].context.handle == handle && slots[i].context.serial > newest) {
+            *found = slots[i].context;
+            newest = found->serial;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return newest != 0;
+}
+
+static bool copy_primary(int device, struct slot *copy)
+{
+    pthread_mutex_lock(&lock);
+    const struct slot *slot = slot_of_primary(device);
+    if (slot)
+        *copy = *slot;
+    pthread_mutex_unlock(&lock);
+    return slot != NULL;
+}
+
+static bool primary_is_active(int device, bool when_unsure)
+{
+    unsigned flags;
+    int active;
+    if (DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &active) != CUDA_SUCCESS)
+        return when_unsure;
+    return active != 0;
+}
+
+/* A library that bypasses the hooks may have reset it. */
+static void recheck_primary(const struct slot *known)
+{
+    const struct context_ref *context = &known->context;
+    if (contexts_hold(context) != CONTEXT_HELD)
+        return;
+    bool alive = primary_is_active(context->device, true);
+    unsigned long long id = alive ? driver_id_of(context->handle) : 0;
+    contexts_drop(context);
+    if (!alive || (id != 0 && known->driver_id != 0 && id != known->driver_id)) {
+        contexts_begin_close(context);
+        contexts_end_close(context, true);
+    }
+}
+
+static void adopt_primary(int device)
+{
+    CUcontext handle;
+    if (!primary_is_active(device, false) ||
+        DRIVER(cuDevicePrimaryCtxRetain, &handle, device) != CUDA_SUCCESS)
+        return;
+    contexts_add(handle, device, true);
+    (void)DRIVER_INSIST(cuDevicePrimaryCtxRelease_v2, device);
+}
+
+bool contexts_find_primary(int device, struct context_ref *found)
+{
+    struct slot slot;
+    if (copy_primary(device, &slot))
+        recheck_primary(&slot);
+    if (!copy_primary(device, &slot)) {
+        adopt_primary(device);
+        if (!copy_primary(device, &slot))
+            return false;
+    }
+    *found = slot.context;
+    return true;
+}
+
+int contexts_device_of(CUcontext handle)
+{
+    struct context_ref context;
+    if (contexts_find(handle, &context))
+        return context.device;
+    struct driver_scope scope;
+    CUdevice device;
+    if (!handle || driver_scope_open_in(&scope, handle) != CUDA_SUCCESS)
+        return NO_DEVICE;
+    CUresult result = DRIVER(cuCtxGetDevice, &device);
+    driver_scope_close(&scope);
+    return result == CUDA_SUCCESS ? device : NO_DEVICE;
+}
+
+bool contexts_resolve(CUcontext handle, struct context_ref *found)
+{
+    if (contexts_find(handle, found))
+        return true;
+    int device = contexts_device_of(handle);
+    if (!device_bit(device))
+        return false;
+    if (!contexts_find_primary(device, found) || found->handle != handle)
+        *found = (struct context_ref){.handle = handle, .device = device};
+    return true;
+}
+
+bool contexts_next(device_set devices, size_t *cursor, struct context_ref *found)
+{
+    bool seen = false;
+    pthread_mutex_lock(&lock);
+    while (!seen && *cursor < slots_used) {
+        *found = slots[(*cursor)++].context;
+        seen = found->serial != 0 && (devices & device_bit(found->device));
+    }
+    pthread_mutex_unlock(&lock);
+    return seen;
+}
+
+device_set contexts_devices(void)
+{
+    return atomic_load_explicit(&devices_seen, memory_order_relaxed);
+}
+
+enum context_hold contexts_hold(const struct context_ref *context)
+{
+    if (context->serial == 0)
+        return CONTEXT_HELD;
+    enum context_hold state = CONTEXT_GONE;
+    pthread_mutex_lock(&lock);
+    struct slot *slot = slot_of_serial(context->serial);
+    if (slot) {
+        state = slot->closers > 0 ? CONTEXT_CLOSING : CONTEXT_HELD;
+        slot->holds += state == CONTEXT_HELD;
+    }
+    pthread_mutex_unlock(&lock);
+    return state;
+}
+
+static struct slot *lock_slot(const struct context_ref *context)
+{
+    pthread_mutex_lock(&lock);
+    return context->serial == 0 ? NULL : slot_of_serial(context->serial);
+}
+
+void contexts_drop(const struct context_ref *context)
+{
+    struct slot *slot = lock_slot(context);
+    if (slot && --slot->holds == 0 && slot->closers > 0)
+        pthread_cond_broadcast(&dropped);
+    pthread_mutex_unlock(&lock);
+}
+
+void contexts_begin_close(const struct context_ref *context)
+{
+    struct slot *slot = lock_slot(context);
+    if (slot)
+        slot->closers++;
+    while (slot && slot->context.serial == context->serial && slot->holds > 0)
+        pthread_cond_wait(&dropped, &lock);
+    pthread_mutex_unlock(&lock);
+}
+
+void contexts_end_close(const struct context_ref *context, bool destroyed)
+{
+    struct slot *slot = lock_slot(context);
+    if (slot && destroyed)
+        *slot = (struct slot){0};
+    else if (slot)
+        slot->closers--;
+    pthread_cond_broadcast(&dropped);
+    pthread_mutex_unlock(&lock);
+}
+
+CUcontext contexts_current(void)
+{
+    return current;
+}
+
+void contexts_set_current(CUcontext handle)
+{
+    current = handle;
+}
+
+void contexts_after_fork(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    pthread_cond_init(&dropped, NULL);
+    slots_used = 0;
+    atomic_store(&devices_seen, 0);
+}

@@ -1,0 +1,139 @@
+#include "shim/registry/pointer.h"
+
+#include "shim/real/driver.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* For VMM memory the driver's range is the whole reservation; for a graph's allocation, which
+ * looks the same, the mapping is the larger of the two. Their overlap is right for both. */
+static void narrow_to_mapping(const void *pointer, struct pointer_facts *facts)
+{
+    CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR,
+                                       CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+    uintptr_t base = 0;
+    size_t size = 0;
+    void *answers[] = {&base, &size};
+    if (DRIVER(cuPointerGetAttributes, 2, questions, answers, (CUdeviceptr)pointer) !=
+            CUDA_SUCCESS ||
+        (uintptr_t)pointer - base >= size)
+        return;
+    uintptr_t end =
+        base + size < facts->base + facts->size ? base + size : facts->base + facts->size;
+    facts->base = base > facts->base ? base : facts->base;
+    facts->size = end - facts->base;
+}
+
+static enum memory_kind classify(const struct pointer_facts *facts, unsigned type, bool managed)
+{
+    if (managed)
+        return MEMORY_MANAGED;
+    if (facts->pool)
+        return MEMORY_POOL;
+    if (!facts->context)
+        return MEMORY_VMM;
+    return type == CU_MEMORYTYPE_HOST ? MEMORY_PINNED : MEMORY_LEGACY;
+}
+
+bool pointer_ask_driver(const void *pointer, struct pointer_facts *facts)
+{
+    CUpointer_attribute questions[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_CONTEXT,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+    };
+    unsigned type = 0;
+    unsigned managed = 0;
+    *facts = (struct pointer_facts){.device = NO_DEVICE};
+    void *answers[] = {&type,        &managed,     &facts->device, &facts->context,
+                       &facts->base, &facts->size, &facts->pool};
+    /* A driver without pools rejects the last question. */
+    unsigned count = sizeof questions / sizeof questions[0] - !DRIVER_HAS(cuMemPoolGetAccess);
+
+    bool answered = !pointer || DRIVER(cuPointerGetAttributes, count, questions, answers,
+                                       (CUdeviceptr)pointer) == CUDA_SUCCESS;
+    if (!answered || type == 0) {
+        *facts = (struct pointer_facts){.kind = MEMORY_PAGEABLE, .device = NO_DEVICE};
+        return answered;
+    }
+    facts->kind = classify(facts, type, managed != 0);
+    facts->on_device = type == CU_MEMORYTYPE_DEVICE && !managed;
+    if ((uintptr_t)pointer - facts->base >= facts->size) {
+        facts->base = 0;
+        facts->size = 0;
+    } else if (facts->kind == MEMORY_VMM) {
+        narrow_to_mapping(pointer, facts);
+    }
+    return true;
+}
+
+bool pointer_describe(const void *pointer, struct pointer_facts *facts)
+{
+    if (!pointer_ask_driver(pointer, facts))
+        return false;
+    if (facts->base != 0) {
+        facts->has_record = allocations_find(facts->base, &facts->record);
+    } else if (facts->kind != MEMORY_PAGEABLE) {
+        facts->has_record = allocations_find_containing((uintptr_t)pointer, &facts->record);
+        facts->base = facts->record.base;
+        facts->size = facts->record.size;
+    }
+    return true;
+}
+
+bool pointer_host_can_read(const void *pointer)
+{
+    /* The kernel reports a bad address where a load would raise a signal. It is asked directly,
+     * as a sanitizer's write() would inspect the byte. */
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return true;
+    bool readable = syscall(SYS_write, ends[1], pointer, 1) == 1 || errno != EFAULT;
+    close(ends[0]);
+    close(ends[1]);
+    return readable;
+}
+
+void pointer_check_freed(const void *pointer, struct pointer_facts *facts)
+{
+    /* The host may have been given the address since. */
+    facts->freed = facts->kind == MEMORY_PAGEABLE &&
+                   allocations_find_freed((uintptr_t)pointer, &facts->record, &facts->freeing) &&
+                   !pointer_host_can_read(pointer);
+    facts->has_record = facts->has_record || facts->freed;
+}
+
+static bool device_has_access(const void *pointer, const struct pointer_facts *facts, int device)
+{
+    CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
+    if (facts->kind == MEMORY_POOL) {
+        CUmemAccess_flags flags;
+        return DRIVER(cuMemPoolGetAccess, &flags, facts->pool, &location) == CUDA_SUCCESS &&
+               flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    }
+    unsigned long long flags;
+    return DRIVER(cuMemGetAccess, &flags, &location, (CUdeviceptr)pointer) == CUDA_SUCCESS &&
+           flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+}
+
+device_set pointer_reach(const void *pointer, const struct pointer_facts *facts, device_set devices)
+{
+    if (!pointer_is_restricted(facts))
+        return devices;
+    device_set reach = devices & device_bit(facts->device);
+    for (device_set others = devices & ~reach; others;) {
+        int device = device_set_take(&others);
+        if (device_has_access(pointer, facts, device))
+            reach |= device_bit(device);
+    }
+    return reach;
+}
+
+const char *memory_kind_name(enum memory_kind kind)
+{
+    static const char names[][12] = {"pageable", "pinned", "managed", "legacy", "pool", "vmm"};
+    return names[kind];
+}

@@ -1,0 +1,166 @@
+#include "shim/registry/streams.h"
+
+#include "shim/process/tables.h"
+#include "shim/process/thread.h"
+#include "shim/real/driver.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct entry {
+    struct stream_info stream;
+    UT_hash_handle hh;
+};
+
+struct capture {
+    struct stream_info origin;
+    struct capture *next;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct entry *entries;
+static struct capture *captures;
+
+/* Devices on which a record was lost for lack of memory. */
+static device_set streams_lost;
+static device_set captures_lost;
+
+static struct entry *find_entry(CUstream handle)
+{
+    struct entry *entry = NULL;
+    HASH_FIND_PTR(entries, &handle, entry);
+    return entry;
+}
+
+static void delete_entry(struct entry *entry)
+{
+    if (!entry)
+        return;
+    HASH_DEL(entries, entry);
+    free(entry);
+}
+
+void streams_add(const struct stream_info *stream)
+{
+    struct entry *entry = calloc(1, sizeof *entry);
+    pthread_mutex_lock(&lock);
+    delete_entry(find_entry(stream->handle));
+    if (entry) {
+        entry->stream = *stream;
+        HASH_ADD_PTR(entries, stream.handle, entry);
+    }
+    if (!entry || !entry->hh.tbl) {
+        streams_lost |= device_bit(stream->context.device);
+        free(entry);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void streams_remove(CUstream handle)
+{
+    pthread_mutex_lock(&lock);
+    delete_entry(find_entry(handle));
+    pthread_mutex_unlock(&lock);
+}
+
+bool streams_find(CUstream handle, struct stream_info *found)
+{
+    if (stream_is_default(handle)) {
+        *found = (struct stream_info){.handle = handle, .thread = thread_id(), .blocking = true};
+        return contexts_resolve(driver_current_context(), &found->context);
+    }
+    pthread_mutex_lock(&lock);
+    const struct entry *entry = find_entry(handle);
+    if (entry)
+        *found = entry->stream;
+    pthread_mutex_unlock(&lock);
+    if (entry)
+        return true;
+
+    CUcontext context;
+    unsigned flags;
+    if (DRIVER(cuStreamGetCtx, handle, &context) != CUDA_SUCCESS ||
+        DRIVER(cuStreamGetFlags, handle, &flags) != CUDA_SUCCESS)
+        return false;
+    *found = (struct stream_info){.handle = handle, .blocking = !(flags & CU_STREAM_NON_BLOCKING)};
+    return contexts_resolve(context, &found->context);
+}
+
+bool streams_list(const struct context_ref *context, struct stream_info **list, size_t *count)
+{
+    *count = 0;
+    pthread_mutex_lock(&lock);
+    *list = calloc(HASH_COUNT(entries) + 1, sizeof **list);
+    for (const struct entry *entry = entries; entry && *list; entry = entry->hh.next) {
+        if (context_is_same(&entry->stream.context, context))
+            (*list)[(*count)++] = entry->stream;
+    }
+    bool complete = *list && !(streams_lost & device_bit(context->device));
+    pthread_mutex_unlock(&lock);
+    return complete;
+}
+
+/* With a null `origin`, every capture of the context. */
+static void delete_captures(const struct context_ref *context, const struct stream_info *origin)
+{
+    for (struct capture **link = &captures; *link;) {
+        struct capture *capture = *link;
+        if (origin ? stream_is_same(&capture->origin, origin)
+                   : context_is_same(&capture->origin.context, context)) {
+            *link = capture->next;
+            free(capture);
+        } else {
+            link = &capture->next;
+        }
+    }
+}
+
+void streams_remove_context(const struct context_ref *context)
+{
+    struct entry *entry;
+    struct entry *next;
+    pthread_mutex_lock(&lock);
+    HASH_ITER (hh, entries, entry, next) {
+        if (context_is_same(&entry->stream.context, context))
+            delete_entry(entry);
+    }
+    delete_captures(context, NULL);
+    pthread_mutex_unlock(&lock);
+}
+
+void captures_add(const struct stream_info *origin)
+{
+    struct capture *capture = malloc(sizeof *capture);
+    pthread_mutex_lock(&lock);
+    if (capture) {
+        *capture = (struct capture){*origin, captures};
+        captures = capture;
+    } else {
+        captures_lost |= device_bit(origin->context.device);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void captures_remove(const struct stream_info *origin)
+{
+    pthread_mutex_lock(&lock);
+    delete_captures(&origin->context, origin);
+    pthread_mutex_unlock(&lock);
+}
+
+bool captures_open_on(int device)
+{
+    pthread_mutex_lock(&lock);
+    bool open = (captures_lost & device_bit(device)) != 0;
+    for (const struct capture *capture = captures; capture && !open; capture = capture->next)
+        open = capture->origin.context.device == device;
+    pthread_mutex_unlock(&lock);
+    return open;
+}
+
+void streams_after_fork(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    entries = NULL;
+    captures = NULL;
+}
