@@ -16,10 +16,11 @@ enum xt_place_index {
 /* Where an operand or a scalar lives. */
 struct xt_place {
     struct pointer_facts facts;
-    bool unreadable;   /* neither the driver nor the host has it; asked only at a zero alpha */
-    size_t available;  /* bytes from the pointer to the end of its memory; SIZE_MAX if unknown */
-    device_set reach;  /* the devices that the driver lets use it */
-    device_set broken; /* devices to which copies of it were seen to lose data */
+    bool unreadable;  /* neither the driver nor the host has it; asked only at a zero alpha */
+    size_t available; /* bytes from the pointer to the end of its memory; SIZE_MAX if unknown */
+    device_set reach; /* the devices that the driver lets use it */
+    device_set broken_legacy; /* as `broken`, for a legacy copy of it on its own device */
+    device_set broken;        /* devices to which copies of it were seen to lose data */
 };
 
 /* inspect */
@@ -27,7 +28,9 @@ struct xt_facts {
     bool handle_known;
     struct handle_info handle;
     CUcontext caller_context;
-    bool complete; /* the driver answered every question */
+    bool complete;         /* the driver answered every question */
+    bool scalars_read;     /* so the call knows whether they are zero */
+    uint64_t routes_epoch; /* the peers_epoch() for which the places' broken routes hold */
     struct xt_place places[PLACE_COUNT];
 };
 
@@ -90,6 +93,7 @@ enum xt_reason {
 struct xt_plan {
     enum xt_path path;
     enum xt_reason reason;
+    bool unresolved; /* no step was possible, and `reason` is what is still wrong */
     enum xt_move moves[OPERAND_COUNT];
     int owner;         /* PATH_OWNER: the device that does the work */
     int refused_place; /* PATH_REFUSED: the place whose hazard is the cause */

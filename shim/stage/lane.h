@@ -1,0 +1,31 @@
+/* A stream of the shim's own on a device, for the length of one repair. */
+#ifndef XTFIX_STAGE_LANE_H
+#define XTFIX_STAGE_LANE_H
+
+#include "shim/real/driver.h"
+#include "shim/stage/copy.h"
+
+/* It lives in the device's primary context: pool memory must be copied from its own device. */
+struct stage_lane {
+    int device;
+    CUcontext context; /* NULL while the lane is closed */
+    CUstream stream;
+};
+
+CUresult stage_lane_open(struct stage_lane *lane, int device);
+
+/* Does nothing to a lane that is closed or zeroed. */
+void stage_lane_close(struct stage_lane *lane);
+
+/* Legacy memory, or with a `pool`, memory from that. */
+CUresult stage_lane_allocate(const struct stage_lane *lane, CUmemoryPool pool, size_t size,
+                             void **memory);
+void stage_lane_free(const struct stage_lane *lane, void *memory);
+
+/* Copies, and waits for the copy. */
+CUresult stage_lane_copy(const struct stage_lane *lane, const struct stage_copy *copy);
+
+/* stage_room() on the lane's device. */
+size_t stage_lane_room(const struct stage_lane *lane);
+
+#endif

@@ -1,0 +1,90 @@
+#include "shim/xt/inspect.h"
+
+#include "shim/real/driver.h"
+
+static size_t bytes_left(const char *pointer, const struct pointer_facts *facts)
+{
+    return facts->base + facts->size - (uintptr_t)pointer;
+}
+
+/* Mappings can adjoin, and each has access rights of its own. */
+static void follow_mappings(const char *start, size_t extent, struct xt_place *place)
+{
+    while (place->available < extent) {
+        const char *next = start + place->available;
+        struct pointer_facts facts;
+        bool answered = pointer_ask_driver(next, &facts);
+        if (answered && facts.kind != MEMORY_VMM)
+            return;
+        if (!answered || facts.size == 0) {
+            place->available = SIZE_MAX;
+            return;
+        }
+        place->reach = pointer_reach(next, &facts, place->reach);
+        place->available += bytes_left(next, &facts);
+    }
+}
+
+static bool inspect_place(const void *pointer, size_t extent, device_set devices,
+                          struct xt_place *place)
+{
+    struct pointer_facts *facts = &place->facts;
+    bool answered = pointer_describe(pointer, facts);
+    if (!answered)
+        answered = pointer_describe(pointer, facts);
+    if (answered)
+        pointer_check_freed(pointer, facts);
+    place->reach = pointer_reach(pointer, facts, devices | device_bit(facts->device));
+
+    /* The host can register part of an allocation, so the end of pinned memory means nothing. */
+    bool bounded = facts->size > 0 && (facts->on_device || facts->kind == MEMORY_MANAGED);
+    place->available = bounded ? bytes_left(pointer, facts) : SIZE_MAX;
+    if (facts->kind == MEMORY_VMM)
+        follow_mappings(pointer, extent, place);
+    return answered;
+}
+
+void xt_inspect(struct xt_event *event)
+{
+    const struct xt_call *call = &event->call;
+    struct xt_facts *facts = &event->facts;
+    facts->handle_known = handles_find(event->handle, &facts->handle);
+    facts->caller_context = driver_current_context();
+    facts->complete = true;
+
+    device_set devices = facts->handle.selected | contexts_devices();
+    for (int i = 0; i < PLACE_COUNT; i++) {
+        const void *scalar = i == PLACE_ALPHA ? call->alpha : call->beta;
+        const void *pointer = i < OPERAND_COUNT ? call->operands[i].data : scalar;
+        size_t extent = i < OPERAND_COUNT ? xt_call_extent(call, i) : 0;
+        if (!inspect_place(pointer, extent, devices, &facts->places[i]))
+            facts->complete = false;
+    }
+}
+
+static bool host_can_read(const void *scalar, const struct pointer_facts *facts)
+{
+    if (facts->on_device || facts->freed)
+        return false;
+    return facts->kind != MEMORY_VMM || pointer_host_can_read(scalar);
+}
+
+bool xt_inspect_scalars(struct xt_event *event)
+{
+    struct xt_call *call = &event->call;
+    struct xt_place *places = event->facts.places;
+    if (!event->facts.complete || !host_can_read(call->alpha, &places[PLACE_ALPHA].facts) ||
+        !host_can_read(call->beta, &places[PLACE_BETA].facts))
+        return false;
+    xt_call_read_scalars(call);
+
+    for (int i = 0; i < OPERAND_COUNT && call->alpha_is_zero; i++) {
+        const char *data = call->operands[i].data;
+        size_t extent = xt_call_extent(call, i);
+        if (extent > 0 && !call->operands[i].written && places[i].facts.kind == MEMORY_PAGEABLE)
+            places[i].unreadable =
+                !pointer_host_can_read(data) ||
+                !pointer_host_can_read((const void *)((uintptr_t)data + extent - 1));
+    }
+    return true;
+}

@@ -1,0 +1,14 @@
+/* Gathers the facts about a call's handle, operands and scalars. */
+#ifndef XTFIX_XT_INSPECT_H
+#define XTFIX_XT_INSPECT_H
+
+#include "shim/xt/event.h"
+
+/* Fills in event->facts. It changes nothing and reads none of the program's memory. */
+void xt_inspect(struct xt_event *event);
+
+/* Reads the scalars, if the host can, and asks what their values make relevant. Returns whether it
+ * could. The GPU may have been writing them, so this comes after the wait. */
+bool xt_inspect_scalars(struct xt_event *event);
+
+#endif

@@ -1,0 +1,64 @@
+#include "shim/xt/legacy.h"
+
+#include "shim/process/counters.h"
+#include "shim/process/settings.h"
+#include "shim/process/thread.h"
+#include "shim/real/driver.h"
+#include "shim/registry/pointer.h"
+#include "shim/registry/pools.h"
+
+/* Legacy memory would not have the access that the program gave other devices. */
+static bool is_shared(CUmemoryPool pool, int device)
+{
+    int count;
+    if (DRIVER(cuDeviceGetCount, &count) != CUDA_SUCCESS)
+        return true;
+    struct pointer_facts memory = {
+        .kind = MEMORY_POOL, .on_device = true, .device = device, .pool = pool};
+    return pointer_reach(NULL, &memory, device_bit(count) - 1) != device_bit(device);
+}
+
+static bool may_replace(CUmemoryPool pool, const struct stream_info *stream)
+{
+    int device = stream->context.device;
+    CUstreamCaptureStatus capture;
+    if (DRIVER(cuStreamIsCapturing, stream->handle, &capture) != CUDA_SUCCESS ||
+        capture != CU_STREAM_CAPTURE_STATUS_NONE)
+        return false;
+    if (!pool && DRIVER(cuDeviceGetMemPool, &pool, device) != CUDA_SUCCESS)
+        return false;
+    return pools_is_plain(pool, device) && !is_shared(pool, device);
+}
+
+/* A pool would reuse what was freed earlier on the stream. Legacy memory comes back only when the
+ * stream is synchronised, which must not wait for ever. */
+static bool reclaim_frees(CUstream stream)
+{
+    uint64_t started_ns = thread_now_ns();
+    double limit_ns = shim_settings.sync_timeout * NANOSECONDS_PER_SECOND;
+    while (DRIVER(cuStreamQuery, stream) == CUDA_ERROR_NOT_READY) {
+        uint64_t waited_ns = thread_now_ns() - started_ns;
+        if (limit_ns > 0 && (double)waited_ns >= limit_ns)
+            return false;
+        thread_back_off(waited_ns);
+    }
+    return DRIVER(cuStreamSynchronize, stream) == CUDA_SUCCESS;
+}
+
+CUdeviceptr legacy_allocate(CUmemoryPool pool, const struct stream_info *stream, size_t size)
+{
+    struct driver_scope scope;
+    CUdeviceptr pointer = 0;
+    if (size == 0 || driver_scope_open_in(&scope, stream->context.handle) != CUDA_SUCCESS)
+        return 0;
+    CUresult result = CUDA_ERROR_NOT_PERMITTED;
+    if (may_replace(pool, stream))
+        result = DRIVER(cuMemAlloc_v2, &pointer, size);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && reclaim_frees(stream->handle))
+        result = DRIVER(cuMemAlloc_v2, &pointer, size);
+    driver_scope_close(&scope);
+    if (result != CUDA_SUCCESS)
+        return 0;
+    counter_bump(COUNTER_LEGACY);
+    return pointer;
+}

@@ -1,0 +1,305 @@
+#include "shim/xt/order.h"
+
+#include "shim/real/driver.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    FIRST_DRIVER_WITH_CONTEXT_EVENTS = 12050
+};
+
+static struct gate {
+    pthread_mutex_t lock;
+    struct marker *kept;
+    CUresult lost; /* why a marker could not be kept since tracking began */
+} gates[MAX_DEVICES];
+
+_Atomic device_set order_tracked_devices;
+
+static pthread_once_t gates_once = PTHREAD_ONCE_INIT;
+
+/* Recursive, since a profiler's callback may enter the hooks from inside a driver call. */
+static void reset_gates(void)
+{
+    for (int i = 0; i < MAX_DEVICES; i++)
+        gates[i] = (struct gate){.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
+}
+
+void order_lock(int device)
+{
+    pthread_once(&gates_once, reset_gates);
+    pthread_mutex_lock(&gates[device].lock);
+}
+
+void order_unlock(int device)
+{
+    pthread_mutex_unlock(&gates[device].lock);
+}
+
+static bool has_context_events(void)
+{
+    static atomic_int known_version;
+    int version = atomic_load_explicit(&known_version, memory_order_relaxed);
+    if (version == 0 && DRIVER_INSIST(cuDriverGetVersion, &version) == CUDA_SUCCESS)
+        atomic_store_explicit(&known_version, version, memory_order_relaxed);
+    return version >= FIRST_DRIVER_WITH_CONTEXT_EVENTS && DRIVER_HAS(cuCtxRecordEvent);
+}
+
+static bool is_tracked(int device)
+{
+    return (atomic_load(&order_tracked_devices) & device_bit(device)) != 0;
+}
+
+/* The legacy stream gives an error, and so counts as capturing, while a blocking stream does. */
+static bool is_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus status;
+    return DRIVER_INSIST(cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS ||
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* Its context must be current. */
+static bool is_busy_outside_capture(CUstream stream)
+{
+    return !is_capturing(stream) && DRIVER(cuStreamQuery, stream) != CUDA_SUCCESS;
+}
+
+static struct marker **link_of(const struct stream_info *stream)
+{
+    struct marker **link = &gates[stream->context.device].kept;
+    while (*link && !stream_is_same(&(*link)->stream, stream))
+        link = &(*link)->next;
+    return link;
+}
+
+static void unlink_marker(struct marker **link)
+{
+    struct marker *marker = *link;
+    *link = marker->next;
+    marker_release(marker);
+}
+
+static void link_marker(struct marker *marker)
+{
+    struct gate *gate = &gates[marker->stream.context.device];
+    marker->next = gate->kept;
+    gate->kept = marker;
+}
+
+/* Drops finished markers, and stops tracking once there is no reason for it. */
+static void tidy(int device)
+{
+    struct gate *gate = &gates[device];
+    bool any_stuck = false;
+    for (struct marker **link = &gate->kept; *link;) {
+        if (marker_poll(*link) != CUDA_ERROR_NOT_READY) {
+            unlink_marker(link);
+            continue;
+        }
+        any_stuck = any_stuck || (*link)->stuck;
+        link = &(*link)->next;
+    }
+    if (!is_tracked(device) || any_stuck || captures_open_on(device))
+        return;
+    atomic_fetch_and(&order_tracked_devices, ~device_bit(device));
+    gate->lost = CUDA_SUCCESS;
+    while (gate->kept && has_context_events())
+        unlink_marker(&gate->kept);
+}
+
+static bool is_stuck(const struct stream_info *stream)
+{
+    const struct marker *marker = stream->handle ? *link_of(stream) : NULL;
+    return marker && marker->stuck && marker_poll(marker) == CUDA_ERROR_NOT_READY;
+}
+
+/* A stream's new marker covers its old one. */
+static void keep(const struct stream_info *stream)
+{
+    struct driver_scope scope;
+    struct marker *marker = NULL;
+    if (contexts_hold(&stream->context) != CONTEXT_HELD)
+        return;
+    CUresult result = driver_scope_open_in(&scope, stream->context.handle);
+    if (result == CUDA_SUCCESS) {
+        if (!stream->handle || (!is_stuck(stream) && is_busy_outside_capture(stream->handle)))
+            result = marker_record(stream, &marker);
+        if (marker && stream->handle && *link_of(stream))
+            unlink_marker(link_of(stream));
+        if (marker)
+            link_marker(marker);
+        driver_scope_close(&scope);
+    }
+    contexts_drop(&stream->context);
+    if (result != CUDA_SUCCESS)
+        gates[stream->context.device].lost = result;
+}
+
+static void keep_context(const struct context_ref *context)
+{
+    keep(&(struct stream_info){.handle = has_context_events() ? NULL : CU_STREAM_LEGACY,
+                               .context = *context});
+}
+
+static void tidy_in_scope(int device)
+{
+    struct driver_scope scope;
+    driver_scope_open(&scope);
+    tidy(device);
+    driver_scope_close(&scope);
+}
+
+void order_before_capture(const struct stream_info *stream)
+{
+    int device = stream->context.device;
+    tidy_in_scope(device);
+    /* Tracking starts first, so that work is either in the markers below or seen by the hooks. */
+    if (!(atomic_fetch_or(&order_tracked_devices, device_bit(device)) & device_bit(device))) {
+        struct context_ref context;
+        for (size_t cursor = 0; contexts_next(device_bit(device), &cursor, &context);)
+            keep_context(&context);
+        if (stream->context.serial == 0)
+            keep_context(&stream->context);
+    }
+    keep(stream);
+}
+
+void order_after_capture(int device)
+{
+    tidy_in_scope(device);
+}
+
+void order_before_join(const struct stream_info *stream)
+{
+    if (is_tracked(stream->context.device))
+        keep(stream);
+}
+
+void order_after_default_stream_work(const struct stream_info *stream)
+{
+    if (is_tracked(stream->context.device))
+        keep(stream);
+}
+
+void order_before_stream_destroy(const struct stream_info *stream)
+{
+    if (!is_tracked(stream->context.device) && has_context_events())
+        return;
+    tidy_in_scope(stream->context.device);
+    keep(stream);
+    /* The handle may come back as another stream's. */
+    for (struct marker **link = link_of(stream); *link; link = link_of(stream))
+        (*link)->stream.handle = NULL;
+}
+
+static CUresult add_fresh(const struct stream_info *stream, struct marker_list *markers)
+{
+    struct marker *marker;
+    CUresult result = marker_record(stream, &marker);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = marker_list_add(markers, marker);
+    marker_release(marker);
+    return result;
+}
+
+static CUresult first_failure(CUresult earlier, CUresult later)
+{
+    return earlier != CUDA_SUCCESS ? earlier : later;
+}
+
+static CUresult add_busy_streams(const struct context_ref *context, struct marker_list *markers)
+{
+    struct driver_scope scope;
+    struct stream_info *streams;
+    size_t count;
+    CUresult result = driver_scope_open_in(&scope, context->handle);
+    if (result != CUDA_SUCCESS)
+        return result;
+    if (!streams_list(context, &streams, &count))
+        result = CUDA_ERROR_OUT_OF_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_stuck(&streams[i]) && is_busy_outside_capture(streams[i].handle))
+            result = first_failure(result, add_fresh(&streams[i], markers));
+    }
+    free(streams);
+    driver_scope_close(&scope);
+    return result;
+}
+
+static CUresult cover_by_stream(const struct context_ref *context, struct marker_list *markers,
+                                struct order_coverage *coverage)
+{
+    const struct gate *gate = &gates[context->device];
+    CUresult result = gate->lost;
+    for (struct marker *marker = gate->kept; marker; marker = marker->next) {
+        if (!context_is_same(&marker->stream.context, context))
+            continue;
+        if (marker->stuck)
+            coverage->skipped_stuck = true;
+        else
+            result = first_failure(result, marker_list_add(markers, marker));
+    }
+    coverage->needs_legacy = coverage->needs_legacy || !is_tracked(context->device);
+    return first_failure(result, add_busy_streams(context, markers));
+}
+
+CUresult order_cover(const struct context_ref *context, struct marker_list *markers,
+                     struct order_coverage *coverage)
+{
+    order_lock(context->device);
+    tidy(context->device);
+    CUresult result = is_tracked(context->device) || !has_context_events()
+                          ? cover_by_stream(context, markers, coverage)
+                          : add_fresh(&(struct stream_info){.context = *context}, markers);
+    order_unlock(context->device);
+    return result;
+}
+
+CUresult order_cover_default_streams(const struct context_ref *context, struct marker_list *markers)
+{
+    struct stream_info legacy = {.handle = CU_STREAM_LEGACY, .context = *context};
+    struct order_coverage coverage = {0};
+    struct driver_scope scope;
+    CUresult result = driver_scope_open_in(&scope, context->handle);
+    if (result != CUDA_SUCCESS)
+        return result;
+    order_lock(context->device);
+    if (is_tracked(context->device)) /* a capture has begun meanwhile, and has marked them */
+        result = cover_by_stream(context, markers, &coverage);
+    else if (is_busy_outside_capture(CU_STREAM_LEGACY))
+        result = add_fresh(&legacy, markers);
+    order_unlock(context->device);
+    driver_scope_close(&scope);
+    return result;
+}
+
+void order_mark_busy_streams(const struct context_ref *context, struct marker_list *markers)
+{
+    order_lock(context->device);
+    (void)add_busy_streams(context, markers);
+    order_unlock(context->device);
+}
+
+void order_give_up(struct marker *marker)
+{
+    int device = marker->stream.context.device;
+    order_lock(device);
+    struct marker **link = &gates[device].kept;
+    while (*link && *link != marker)
+        link = &(*link)->next;
+    if (!*link) {
+        atomic_fetch_add(&marker->references, 1);
+        link_marker(marker);
+    }
+    marker->stuck = true;
+    atomic_fetch_or(&order_tracked_devices, device_bit(device));
+    order_unlock(device);
+}
+
+void order_after_fork(void)
+{
+    reset_gates();
+    atomic_store(&order_tracked_devices, 0);
+}

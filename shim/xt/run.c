@@ -1,0 +1,123 @@
+#include "shim/xt/run.h"
+
+#include "shim/process/counters.h"
+#include "shim/real/driver.h"
+#include "shim/routine/issue.h"
+#include "shim/xt/diagnose.h"
+#include "shim/xt/inspect.h"
+#include "shim/xt/plan.h"
+#include "shim/xt/repair.h"
+#include "shim/xt/routes.h"
+#include "shim/xt/spare.h"
+#include "shim/xt/wait.h"
+
+_Static_assert((int)COUNTER_FORWARD == PATH_FORWARD && (int)COUNTER_REFUSED == PATH_REFUSED,
+               "a path is the index of its counter");
+
+void xt_prepare(struct xt_event *event)
+{
+    if (!xt_has_work(&event->call, event->handle, &event->facts))
+        return;
+    if (!event->facts.handle_known && shim_settings.mode == MODE_FIX)
+        event->notify(event, &(struct xt_notice){.kind = NOTICE_UNKNOWN_HANDLE});
+    if (shim_settings.sync) {
+        struct driver_scope scope;
+        driver_scope_open(&scope);
+        xt_wait(event);
+        driver_scope_close(&scope);
+    }
+    event->facts.scalars_read = xt_inspect_scalars(event);
+    xt_diagnose(&event->call, &event->facts, &event->diagnosis);
+}
+
+/* Why the fast path must not even be asked, or NULL. */
+static const char *fast_obstacle(const struct xt_event *event)
+{
+    const struct xt_call *call = &event->call;
+    uint64_t ratio = handle_ratio_bit(xt_family_info(call->family)->operation,
+                                      (cublasXtOpType_t)call->precision);
+    if (!event->facts.handle_known || !event->facts.scalars_read)
+        return "the handle or the scalars could not be inspected";
+    if (event->facts.handle.cpu_ratios & ratio)
+        return "the handle has a CPU ratio";
+    if (xt_plan_is_forced(event, shim_settings.pool))
+        return "XTFIX_POOL forces a step";
+    for (int i = 0; i < OPERAND_COUNT; i++) {
+        if (event->diagnosis.hazards[i].kind == HAZARD_ZERO_ALPHA)
+            return "an operand that the zero alpha leaves unread is not there";
+    }
+    return NULL;
+}
+
+static struct fast_result run_fast(const struct xt_event *event)
+{
+    const char *obstacle = fast_obstacle(event);
+    if (obstacle)
+        return (struct fast_result){.outcome = FAST_DECLINED, .reason = obstacle};
+
+    struct fast_request request = {.call = &event->call, .handle = &event->facts.handle};
+    for (int i = 0; i < OPERAND_COUNT; i++) {
+        const struct xt_place *place = &event->facts.places[i];
+        request.places[i] = &place->facts;
+        request.direct[i] = routes_devices(event) & place->reach & ~place->broken;
+    }
+    struct driver_scope scope;
+    driver_scope_open(&scope);
+    struct fast_result result = fast_run(&request);
+    driver_scope_close(&scope);
+    return result;
+}
+
+static cublasStatus_t fix(struct xt_event *event)
+{
+    int refused_place = xt_plan_refusal(&event->diagnosis);
+    if (refused_place >= 0) {
+        event->plan = (struct xt_plan){.path = PATH_REFUSED, .refused_place = refused_place};
+        return CUBLAS_STATUS_INVALID_VALUE;
+    }
+    routes_survey(event);
+
+    struct xt_outcome *outcome = &event->outcome;
+    outcome->fast_tried = shim_settings.fast;
+    if (outcome->fast_tried)
+        outcome->fast = run_fast(event);
+    if (outcome->fast.outcome == FAST_DECLINED)
+        return xt_repair(event, event->facts.handle.block_dim > 0 ? 0 : outcome->fast.block_dim);
+    event->plan.path = PATH_FAST;
+    return outcome->fast.outcome == FAST_DONE ? CUBLAS_STATUS_SUCCESS
+                                              : CUBLAS_STATUS_EXECUTION_FAILED;
+}
+
+void xt_execute(struct xt_event *event)
+{
+    bool fixing = shim_settings.mode == MODE_FIX && event->diagnosis.has_work;
+    counter_bump(COUNTER_XT_CALLS);
+    event->outcome.status =
+        fixing ? fix(event) : xt_call_issue(&event->call, event->routine, event->handle);
+    counter_bump((enum counter)event->plan.path);
+    if (event->outcome.status != CUBLAS_STATUS_SUCCESS)
+        counter_bump(COUNTER_FAILED);
+}
+
+void xt_release_all(void)
+{
+    spares_release(ALL_DEVICES);
+    if (!shim_settings.fast)
+        return;
+    struct driver_scope scope;
+    driver_scope_open(&scope);
+    fast_release_all();
+    driver_scope_close(&scope);
+}
+
+void xt_release_context(const struct context_ref *context)
+{
+    if (context->primary)
+        spares_release(device_bit(context->device));
+    if (!shim_settings.fast)
+        return;
+    struct driver_scope scope;
+    driver_scope_open(&scope);
+    fast_release_context(context->handle);
+    driver_scope_close(&scope);
+}

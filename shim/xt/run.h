@@ -1,0 +1,18 @@
+/* The stages of an Xt routine that follow xt_inspect(). */
+#ifndef XTFIX_XT_RUN_H
+#define XTFIX_XT_RUN_H
+
+#include "shim/xt/event.h"
+
+/* Waits, if the settings say so, and diagnoses. */
+void xt_prepare(struct xt_event *event);
+
+/* Plans and executes; outside fix mode, forwards. Sets event->outcome.status. */
+void xt_execute(struct xt_event *event);
+
+/* Gives back what the shim keeps for the program's calls: after its last handle has gone, and
+ * before a context does. */
+void xt_release_all(void);
+void xt_release_context(const struct context_ref *context);
+
+#endif
