@@ -31,6 +31,10 @@ nvidia_cublas = declare_dependency(dependencies: nvidia_driver, link_args: ['-lc
 
 subdir('tracer')
 subdir('shim')
+shim = shared_library('xtfix', shim_sources,
+  include_directories: project_includes, dependencies: [cuda_headers, dl, threads],
+  gnu_symbol_visibility: 'hidden', link_args: shim_link_args, link_depends: shim_exports,
+  install: true)
 if get_option('command')
   subdir('cli')
   executable('xtfix', cli_sources, c_args: cli_arguments, dependencies: cli_dependencies,

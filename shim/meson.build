@@ -1,0 +1,31 @@
+subdir('check')
+subdir('fast')
+subdir('observe')
+
+# These call no CUDA function, so the unit tests link them as they are.
+decision_sources = files('process/settings.c', 'routine/call.c', 'xt/diagnose.c', 'xt/plan.c')
+
+registry_sources = files(
+  'process/counters.c', 'process/thread.c',
+  'real/cublas.c', 'real/driver.c', 'real/elf.c', 'real/module.c',
+  'registry/allocations.c', 'registry/contexts.c', 'registry/handles.c', 'registry/peers.c',
+  'registry/pointer.c', 'registry/pools.c', 'registry/streams.c')
+
+repair_sources = files(
+  'routine/issue.c',
+  'stage/buffer.c', 'stage/copy.c', 'stage/lane.c',
+  'xt/inspect.c', 'xt/legacy.c', 'xt/marker.c', 'xt/backlog.c', 'xt/repair.c', 'xt/routes.c',
+  'xt/run.c', 'xt/spare.c', 'xt/standin.c', 'xt/wait.c')
+
+hook_sources = files(
+  'hook/call.c', 'hook/dispatch.c', 'hook/dlsym_entry.S', 'hook/entries.c', 'hook/fork.c',
+  'hook/lookup.c', 'hook/on_context.c', 'hook/on_memory.c', 'hook/on_stream.c', 'hook/on_xt.c',
+  'hook/public.c', 'hook/rows.c', 'hook/slots.c')
+
+shim_sources = (hook_sources + decision_sources + registry_sources + repair_sources +
+                fast_sources + check_sources + observe_sources + tracer_sources)
+
+shim_exports = files('exports.map')
+# -Bsymbolic makes the address of an export the shim's own, whoever else defines that name.
+shim_link_args = ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+                  '-Wl,-Bsymbolic', '-Wl,-z,nodelete']

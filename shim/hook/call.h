@@ -3,7 +3,9 @@
 #define XTFIX_HOOK_CALL_H
 
 #include "shim/hook/kinds.h"
-#include "shim/real/cuda.h"
+#include "shim/registry/allocations.h"
+#include "shim/registry/contexts.h"
+#include "shim/routine/call.h"
 
 #include <string.h>
 
@@ -43,8 +45,12 @@ struct hook_call {
     const void *site; /* the caller's return address */
     int status;       /* a CUresult, or for HOOK_CUBLAS rows a cublasStatus_t */
     int outer_id;     /* the hooked call that this thread was already in, or HOOK_COUNT */
-    int caller_errno;
-    void *kept;          /* from a row's before handler to its after handler */
+    bool bypassed;    /* the shim only passes it on */
+    union {           /* from a row's before handler to its after handler; starts out zeroed */
+        struct allocation *allocation;
+        struct context_ref context;
+        bool replaced;
+    } kept;
     uint64_t started_ns; /* these two are for shim/observe */
     uint64_t sequence;
 };
@@ -84,9 +90,22 @@ static inline void *hook_pointer(const struct hook_call *call, enum arg_kind kin
     return (void *)(uintptr_t)hook_word(call, kind);
 }
 
+/* The pointer or handle that a successful call has written through an argument, or NULL. */
+static inline void *hook_result(const struct hook_call *call, enum arg_kind kind)
+{
+    void *result = NULL;
+    const void *place = hook_pointer(call, kind);
+    if (place && call->status == 0)
+        memcpy(&result, place, sizeof result);
+    return result;
+}
+
 /* The stream that a driver call works on. A null or absent one becomes CU_STREAM_LEGACY or
  * CU_STREAM_PER_THREAD, as the variant decides. */
 CUstream hook_stream(const struct hook_call *call);
+
+/* The arguments of a HOOK_ROUTINE row, Xt's or plain cuBLAS's, as a shaped call. */
+void hook_describe_routine(const struct hook_call *call, struct xt_call *routine);
 
 /* The two ends of a copy or memset. An end that is absent, or is an array, has a null start. */
 struct hook_span {

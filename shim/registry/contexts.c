@@ -64,6 +64,8 @@ static struct slot *slot_of_primary(int device)
 
 void contexts_add(CUcontext handle, int device, bool primary)
 {
+    if (!device_bit(device))
+        return;
     unsigned long long id = primary ? driver_id_of(handle) : 0;
     pthread_mutex_lock(&lock);
     struct slot *slot = primary ? slot_of_primary(device) : slot_of_handle(handle);

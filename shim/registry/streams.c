@@ -79,8 +79,8 @@ bool streams_find(CUstream handle, struct stream_info *found)
 
     CUcontext context;
     unsigned flags;
-    if (DRIVER(cuStreamGetCtx, handle, &context) != CUDA_SUCCESS ||
-        DRIVER(cuStreamGetFlags, handle, &flags) != CUDA_SUCCESS)
+    if (DRIVER_INSIST(cuStreamGetCtx, handle, &context) != CUDA_SUCCESS ||
+        DRIVER_INSIST(cuStreamGetFlags, handle, &flags) != CUDA_SUCCESS)
         return false;
     *found = (struct stream_info){.handle = handle, .blocking = !(flags & CU_STREAM_NON_BLOCKING)};
     return contexts_resolve(context, &found->context);
@@ -154,6 +154,14 @@ bool captures_open_on(int device)
     bool open = (captures_lost & device_bit(device)) != 0;
     for (const struct capture *capture = captures; capture && !open; capture = capture->next)
         open = capture->origin.context.device == device;
+    pthread_mutex_unlock(&lock);
+    return open;
+}
+
+bool captures_open_anywhere(void)
+{
+    pthread_mutex_lock(&lock);
+    bool open = captures || captures_lost;
     pthread_mutex_unlock(&lock);
     return open;
 }

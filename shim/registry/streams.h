@@ -41,6 +41,7 @@ void streams_remove_context(const struct context_ref *context);
 void captures_add(const struct stream_info *origin);
 void captures_remove(const struct stream_info *origin);
 bool captures_open_on(int device);
+bool captures_open_anywhere(void);
 
 void streams_after_fork(void);
 

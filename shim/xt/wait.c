@@ -5,7 +5,7 @@
 #include "shim/process/thread.h"
 #include "shim/real/driver.h"
 #include "shim/registry/peers.h"
-#include "shim/xt/order.h"
+#include "shim/xt/backlog.h"
 
 static const double WARN_AFTER_SECONDS = 10;
 
@@ -21,7 +21,7 @@ struct wait {
     bool suspects_marked;
     bool warned;
     bool timed_out;
-    struct order_coverage coverage;
+    struct backlog_coverage coverage;
     CUresult failure;
 };
 
@@ -104,28 +104,28 @@ static CUresult cover(struct wait *wait, const struct context_ref *context)
 {
     wait->event->outcome.wait.contexts++;
     /* A marker too many does no harm, and one too few gives a wrong result. */
-    if (order_cover(context, &wait->awaited, &wait->coverage) == CUDA_SUCCESS)
+    if (backlog_cover(context, &wait->awaited, &wait->coverage) == CUDA_SUCCESS)
         return CUDA_SUCCESS;
-    return order_cover(context, &wait->awaited, &wait->coverage);
+    return backlog_cover(context, &wait->awaited, &wait->coverage);
 }
 
 static CUresult cover_default_streams(struct wait *wait, const struct context_ref *context)
 {
-    return order_cover_default_streams(context, &wait->awaited);
+    return backlog_cover_default_streams(context, &wait->awaited);
 }
 
 static CUresult mark_suspects(struct wait *wait, const struct context_ref *context)
 {
-    order_mark_busy_streams(context, &wait->suspects);
+    backlog_mark_busy_streams(context, &wait->suspects);
     return CUDA_SUCCESS;
 }
 
 static void name_stream(struct xt_notice *notice, const struct marker *marker)
 {
     /* Under the gate, as another thread may be destroying the stream. */
-    order_lock(marker->stream.context.device);
+    backlog_lock(marker->stream.context.device);
     struct stream_info stream = marker->stream;
-    order_unlock(marker->stream.context.device);
+    backlog_unlock(marker->stream.context.device);
     for (int i = 0; i < notice->stream_count; i++) {
         if (stream_is_same(&notice->streams[i], &stream))
             return;
@@ -145,7 +145,7 @@ static void report_unfinished(const struct wait *wait, enum xt_notice_kind kind)
                 continue;
             name_stream(&notice, marker);
             if (kind == NOTICE_WAIT_TIMEOUT)
-                order_give_up(marker);
+                backlog_give_up(marker);
         }
     }
     wait->event->notify(wait->event, &notice);

@@ -4,51 +4,52 @@
  * would break, or while some work there is stuck, which it would include. Then the device is
  * "tracked": a marker is kept for whatever will be out of reach later (the work before a capture,
  * on a destroyed stream, or on a default stream), and the other streams are marked one by one. */
-#ifndef XTFIX_XT_ORDER_H
-#define XTFIX_XT_ORDER_H
+#ifndef XTFIX_XT_BACKLOG_H
+#define XTFIX_XT_BACKLOG_H
 
 #include "shim/xt/marker.h"
 
 /* A device's gate keeps the recording of events apart from the start of captures and the
  * destruction of streams. It is never held while waiting for the GPU. */
-void order_lock(int device);
-void order_unlock(int device);
+void backlog_lock(int device);
+void backlog_unlock(int device);
 
-extern _Atomic device_set order_tracked_devices;
+extern _Atomic device_set backlog_tracked_devices;
 
-static inline bool order_is_tracking(void)
+static inline bool backlog_is_tracking(void)
 {
-    return atomic_load(&order_tracked_devices) != 0;
+    return atomic_load(&backlog_tracked_devices) != 0;
 }
 
 /* The program's streams. Call these with the gate held. */
-void order_before_capture(const struct stream_info *stream);
-void order_after_capture(int device); /* one has ended, or failed to begin */
-void order_before_join(const struct stream_info *stream);
-void order_before_stream_destroy(const struct stream_info *stream);
-void order_after_default_stream_work(const struct stream_info *stream);
+void backlog_before_capture(const struct stream_info *stream);
+void backlog_after_capture(int device); /* one has ended, or failed to begin */
+void backlog_before_stream_destroy(const struct stream_info *stream);
 
-struct order_coverage {
+/* For a stream that may be about to join a capture, or a default one that was just given work. */
+void backlog_keep_stream(const struct stream_info *stream);
+
+struct backlog_coverage {
     bool skipped_stuck; /* work that timed out before is still unfinished, and was left out */
-    bool needs_legacy;  /* default streams are not covered: see order_cover_default_streams() */
+    bool needs_legacy;  /* default streams are not covered: see backlog_cover_default_streams() */
 };
 
 /* The rest take the gate themselves, and need a driver scope and the context held. */
-CUresult order_cover(const struct context_ref *context, struct marker_list *markers,
-                     struct order_coverage *coverage);
+CUresult backlog_cover(const struct context_ref *context, struct marker_list *markers,
+                       struct backlog_coverage *coverage);
 
 /* For drivers without context events. An event on the legacy stream covers every per-thread
  * stream, but holds up all later blocking streams, Xt's among them: so it comes last, once the
  * other streams have been seen to finish. */
-CUresult order_cover_default_streams(const struct context_ref *context,
-                                     struct marker_list *markers);
+CUresult backlog_cover_default_streams(const struct context_ref *context,
+                                       struct marker_list *markers);
 
 /* Marks each created stream that is busy, to learn which of them a long wait is for. */
-void order_mark_busy_streams(const struct context_ref *context, struct marker_list *markers);
+void backlog_mark_busy_streams(const struct context_ref *context, struct marker_list *markers);
 
 /* Later waits skip this marker's work, and its stream, until the work finishes. */
-void order_give_up(struct marker *marker);
+void backlog_give_up(struct marker *marker);
 
-void order_after_fork(void);
+void backlog_after_fork(void);
 
 #endif

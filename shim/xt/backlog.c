@@ -1,4 +1,4 @@
-#include "shim/xt/order.h"
+#include "shim/xt/backlog.h"
 
 #include "shim/real/driver.h"
 
@@ -15,7 +15,7 @@ static struct gate {
     CUresult lost; /* why a marker could not be kept since tracking began */
 } gates[MAX_DEVICES];
 
-_Atomic device_set order_tracked_devices;
+_Atomic device_set backlog_tracked_devices;
 
 static pthread_once_t gates_once = PTHREAD_ONCE_INIT;
 
@@ -26,13 +26,13 @@ static void reset_gates(void)
         gates[i] = (struct gate){.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
 }
 
-void order_lock(int device)
+void backlog_lock(int device)
 {
     pthread_once(&gates_once, reset_gates);
     pthread_mutex_lock(&gates[device].lock);
 }
 
-void order_unlock(int device)
+void backlog_unlock(int device)
 {
     pthread_mutex_unlock(&gates[device].lock);
 }
@@ -48,7 +48,7 @@ static bool has_context_events(void)
 
 static bool is_tracked(int device)
 {
-    return (atomic_load(&order_tracked_devices) & device_bit(device)) != 0;
+    return (atomic_load(&backlog_tracked_devices) & device_bit(device)) != 0;
 }
 
 /* The legacy stream gives an error, and so counts as capturing, while a blocking stream does. */
@@ -102,7 +102,7 @@ static void tidy(int device)
     }
     if (!is_tracked(device) || any_stuck || captures_open_on(device))
         return;
-    atomic_fetch_and(&order_tracked_devices, ~device_bit(device));
+    atomic_fetch_and(&backlog_tracked_devices, ~device_bit(device));
     gate->lost = CUDA_SUCCESS;
     while (gate->kept && has_context_events())
         unlink_marker(&gate->kept);
@@ -150,12 +150,12 @@ static void tidy_in_scope(int device)
     driver_scope_close(&scope);
 }
 
-void order_before_capture(const struct stream_info *stream)
+void backlog_before_capture(const struct stream_info *stream)
 {
     int device = stream->context.device;
     tidy_in_scope(device);
     /* Tracking starts first, so that work is either in the markers below or seen by the hooks. */
-    if (!(atomic_fetch_or(&order_tracked_devices, device_bit(device)) & device_bit(device))) {
+    if (!(atomic_fetch_or(&backlog_tracked_devices, device_bit(device)) & device_bit(device))) {
         struct context_ref context;
         for (size_t cursor = 0; contexts_next(device_bit(device), &cursor, &context);)
             keep_context(&context);
@@ -165,24 +165,18 @@ void order_before_capture(const struct stream_info *stream)
     keep(stream);
 }
 
-void order_after_capture(int device)
+void backlog_after_capture(int device)
 {
     tidy_in_scope(device);
 }
 
-void order_before_join(const struct stream_info *stream)
+void backlog_keep_stream(const struct stream_info *stream)
 {
     if (is_tracked(stream->context.device))
         keep(stream);
 }
 
-void order_after_default_stream_work(const struct stream_info *stream)
-{
-    if (is_tracked(stream->context.device))
-        keep(stream);
-}
-
-void order_before_stream_destroy(const struct stream_info *stream)
+void backlog_before_stream_destroy(const struct stream_info *stream)
 {
     if (!is_tracked(stream->context.device) && has_context_events())
         return;
@@ -229,7 +223,7 @@ static CUresult add_busy_streams(const struct context_ref *context, struct marke
 }
 
 static CUresult cover_by_stream(const struct context_ref *context, struct marker_list *markers,
-                                struct order_coverage *coverage)
+                                struct backlog_coverage *coverage)
 {
     const struct gate *gate = &gates[context->device];
     CUresult result = gate->lost;
@@ -245,47 +239,48 @@ static CUresult cover_by_stream(const struct context_ref *context, struct marker
     return first_failure(result, add_busy_streams(context, markers));
 }
 
-CUresult order_cover(const struct context_ref *context, struct marker_list *markers,
-                     struct order_coverage *coverage)
+CUresult backlog_cover(const struct context_ref *context, struct marker_list *markers,
+                       struct backlog_coverage *coverage)
 {
-    order_lock(context->device);
+    backlog_lock(context->device);
     tidy(context->device);
     CUresult result = is_tracked(context->device) || !has_context_events()
                           ? cover_by_stream(context, markers, coverage)
                           : add_fresh(&(struct stream_info){.context = *context}, markers);
-    order_unlock(context->device);
+    backlog_unlock(context->device);
     return result;
 }
 
-CUresult order_cover_default_streams(const struct context_ref *context, struct marker_list *markers)
+CUresult backlog_cover_default_streams(const struct context_ref *context,
+                                       struct marker_list *markers)
 {
     struct stream_info legacy = {.handle = CU_STREAM_LEGACY, .context = *context};
-    struct order_coverage coverage = {0};
+    struct backlog_coverage coverage = {0};
     struct driver_scope scope;
     CUresult result = driver_scope_open_in(&scope, context->handle);
     if (result != CUDA_SUCCESS)
         return result;
-    order_lock(context->device);
+    backlog_lock(context->device);
     if (is_tracked(context->device)) /* a capture has begun meanwhile, and has marked them */
         result = cover_by_stream(context, markers, &coverage);
     else if (is_busy_outside_capture(CU_STREAM_LEGACY))
         result = add_fresh(&legacy, markers);
-    order_unlock(context->device);
+    backlog_unlock(context->device);
     driver_scope_close(&scope);
     return result;
 }
 
-void order_mark_busy_streams(const struct context_ref *context, struct marker_list *markers)
+void backlog_mark_busy_streams(const struct context_ref *context, struct marker_list *markers)
 {
-    order_lock(context->device);
+    backlog_lock(context->device);
     (void)add_busy_streams(context, markers);
-    order_unlock(context->device);
+    backlog_unlock(context->device);
 }
 
-void order_give_up(struct marker *marker)
+void backlog_give_up(struct marker *marker)
 {
     int device = marker->stream.context.device;
-    order_lock(device);
+    backlog_lock(device);
     struct marker **link = &gates[device].kept;
     while (*link && *link != marker)
         link = &(*link)->next;
@@ -294,12 +289,12 @@ void order_give_up(struct marker *marker)
         link_marker(marker);
     }
     marker->stuck = true;
-    atomic_fetch_or(&order_tracked_devices, device_bit(device));
-    order_unlock(device);
+    atomic_fetch_or(&backlog_tracked_devices, device_bit(device));
+    backlog_unlock(device);
 }
 
-void order_after_fork(void)
+void backlog_after_fork(void)
 {
     reset_gates();
-    atomic_store(&order_tracked_devices, 0);
+    atomic_store(&backlog_tracked_devices, 0);
 }

@@ -1,0 +1,132 @@
+#include "shim/hook/dispatch.h"
+
+#include "shim/check/check.h"
+#include "shim/hook/fork.h"
+#include "shim/hook/handlers.h"
+#include "shim/observe/observe.h"
+#include "shim/process/settings.h"
+#include "shim/process/thread.h"
+#include "shim/xt/backlog.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
+
+enum state {
+    STATE_NEW,
+    STATE_OFF,
+    STATE_QUIET,
+    STATE_WATCHED, /* logging or checking */
+};
+
+static _Atomic enum state state;
+static SHIM_THREAD_LOCAL int current_id = HOOK_COUNT;
+
+static void warn_of_setting(const char *message, void *user)
+{
+    (void)user;
+    observe_warn("setting", "%s", message);
+}
+
+static void start(void)
+{
+    int caller_errno = errno;
+    enum state started = STATE_OFF;
+    settings_parse(environ, &shim_settings, NULL, NULL);
+    if (shim_settings.mode != MODE_OFF) {
+        /* Complaints go where the settings say, so they take a second reading. */
+        struct settings again;
+        pthread_atfork(NULL, NULL, hook_after_fork);
+        observe_start();
+        settings_parse(environ, &again, warn_of_setting, NULL);
+        bool watched = shim_settings.log_level > 0 || shim_settings.mode == MODE_CHECK;
+        started = watched ? STATE_WATCHED : STATE_QUIET;
+    }
+    atomic_store(&state, started);
+    errno = caller_errno;
+}
+
+static enum state started_state(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    enum state now = atomic_load_explicit(&state, memory_order_acquire);
+    if (now != STATE_NEW)
+        return now;
+    pthread_once(&once, start);
+    return atomic_load(&state);
+}
+
+bool hook_start(void)
+{
+    return started_state() != STATE_OFF;
+}
+
+/* The Xt routines' handler does their logging and checking. */
+static bool is_watched(const struct hook_call *call)
+{
+    const uint32_t xt_routine = HOOK_XT | HOOK_ROUTINE;
+    return atomic_load_explicit(&state, memory_order_relaxed) == STATE_WATCHED &&
+           (call->row->flags & xt_routine) != xt_routine;
+}
+
+bool hook_enter(struct hook_call *call, enum hook_id id, enum hook_slot slot, const void *site,
+                void *const *args, hook_before_fn before)
+{
+    *call = (struct hook_call){
+        .id = id,
+        .row = &hook_rows[id],
+        .args = args,
+        .real = atomic_load_explicit(&slots_real[id][slot], memory_order_acquire),
+        .site = site,
+        .outer_id = current_id,
+        .bypassed = true,
+    };
+    if (!call->real)
+        call->real = slots_resolve(id, slot);
+    if (!call->real) {
+        /* The export has fooled a test for a weak symbol. */
+        call->status = call->row->flags & HOOK_CUBLAS ? (int)CUBLAS_STATUS_NOT_SUPPORTED
+                                                      : (int)CUDA_ERROR_NOT_SUPPORTED;
+        return false;
+    }
+    /* The same function twice in a row is another interposer passing one call on. */
+    if (started_state() == STATE_OFF || current_id == (int)id)
+        return true;
+
+    call->bypassed = false;
+    current_id = (int)id;
+    bool watched = is_watched(call);
+    if (!watched && !before)
+        return true;
+
+    int caller_errno = errno;
+    if (watched)
+        observe_enter(call);
+    if (watched && shim_settings.mode == MODE_CHECK)
+        check_enter(call);
+    bool forward = !before || before(call);
+    errno = caller_errno;
+    return forward;
+}
+
+int hook_leave(struct hook_call *call, hook_after_fn after)
+{
+    if (call->bypassed)
+        return call->status;
+    bool watched = is_watched(call);
+    bool tracked = (call->row->flags & HOOK_QUEUES) && backlog_is_tracking();
+    if (watched || tracked || after) {
+        int real_errno = errno;
+        if (after)
+            after(call);
+        if (tracked)
+            after_tracked_work(call);
+        if (watched && shim_settings.mode == MODE_CHECK)
+            check_leave(call);
+        if (watched)
+            observe_leave(call);
+        errno = real_errno;
+    }
+    current_id = call->outer_id;
+    return call->status;
+}

@@ -1,0 +1,87 @@
+/* The table as code: each row's entry points. They only gather the arguments; dispatch.c and the
+ * handlers do the rest. */
+#include "shim/hook/dispatch.h"
+#include "shim/hook/each.h"
+#include "shim/hook/handlers.h"
+#include "shim/hook/slots.h"
+
+#define TYPE_OF(symbol) __typeof__(&symbol)
+#define EXPORTED __attribute__((visibility("default")))
+
+#define PARAMETER(index, type, name, kind) type name
+#define ADDRESS(index, type, name, kind) &name
+#define VALUE(index, type, name, kind) *(type *)args[index]
+
+#define RUNNER(symbol, type, before, after, ...)                                                   \
+    __attribute__((noinline)) static int run_##symbol(enum hook_slot slot, const void *site,       \
+                                                      void *const *args)                           \
+    {                                                                                              \
+        struct hook_call call;                                                                     \
+        if (hook_enter(&call, HOOK_##symbol, slot, site, args, before))                            \
+            call.status = ((type)call.real)(EACH_ARG(VALUE, , __VA_ARGS__));                       \
+        return hook_leave(&call, after);                                                           \
+    }
+
+#define ENTRY(status, function, symbol, slot, ...)                                                 \
+    status function(EACH_ARG(PARAMETER, void, __VA_ARGS__))                                        \
+    {                                                                                              \
+        void *const args[] = {EACH_ARG(ADDRESS, NULL, __VA_ARGS__)};                               \
+        return (status)run_##symbol(slot, __builtin_return_address(0), args);                      \
+    }
+
+#define SPARES(status, symbol, type, ...)                                                          \
+    static ENTRY(status, spare_1_##symbol, symbol, SLOT_SPARE_1, __VA_ARGS__) static ENTRY(        \
+        status, spare_2_##symbol, symbol, SLOT_SPARE_2,                                            \
+        __VA_ARGS__) _Static_assert(__builtin_types_compatible_p(type,                             \
+                                                                 __typeof__(&spare_1_##symbol)),   \
+                                    "the row of " #symbol " does not match its type");
+
+#define DRIVER_LIBRARY_ENTRIES(symbol, type, ...)                                                  \
+    SPARES(CUresult, symbol, type, __VA_ARGS__)                                                    \
+    EXPORTED __typeof__(spare_1_##symbol) export_##symbol __asm__(#symbol);                        \
+    ENTRY(CUresult, export_##symbol, symbol, SLOT_EXPORT, __VA_ARGS__)
+
+/* exports.map hides the functions' own names. */
+#define VERSIONED(function, symbol, version, slot, ...)                                            \
+    __asm__(".symver " #function ", " #symbol version);                                            \
+    EXPORTED ENTRY(cublasStatus_t, function, symbol, slot, __VA_ARGS__)
+
+#define CUBLAS_LIBRARY_ENTRIES(symbol, type, ...)                                                  \
+    SPARES(cublasStatus_t, symbol, type, __VA_ARGS__)                                              \
+    VERSIONED(export_##symbol, symbol, "@@libcublas.so.13", SLOT_EXPORT, __VA_ARGS__)              \
+    VERSIONED(export_12_##symbol, symbol, "@libcublas.so.12", SLOT_EXPORT_12, __VA_ARGS__)         \
+    VERSIONED(export_11_##symbol, symbol, "@libcublas.so.11", SLOT_EXPORT_11, __VA_ARGS__)
+
+#define JOIN(left, right) JOIN_EXPANDED(left, right)
+#define JOIN_EXPANDED(left, right) left##right
+
+#define HOOK(symbol, type, flags, before, after, ...)                                              \
+    RUNNER(symbol, type, before, after, __VA_ARGS__)                                               \
+    JOIN(HOOK_LIBRARY, _ENTRIES)(symbol, type, __VA_ARGS__)
+#include "shim/hook/table/all.def"
+#undef HOOK
+
+static void *pick(enum hook_slot slot, void *export, void *export_12, void *export_11,
+                  void *spare_1, void *spare_2)
+{
+    void *entries[SLOT_COUNT] = {export, export_12, export_11, spare_1, spare_2};
+    return entries[slot];
+}
+
+#define DRIVER_LIBRARY_OLDER(symbol) NULL, NULL
+#define CUBLAS_LIBRARY_OLDER(symbol) export_12_##symbol, export_11_##symbol
+
+/* A switch, since an array of addresses would be relocated in every process at start-up. */
+void *slots_entry(enum hook_id id, enum hook_slot slot)
+{
+    switch (id) {
+#define HOOK(symbol, ...)                                                                          \
+    case HOOK_##symbol:                                                                            \
+        return pick(slot, export_##symbol, JOIN(HOOK_LIBRARY, _OLDER)(symbol), spare_1_##symbol,   \
+                    spare_2_##symbol);
+#include "shim/hook/table/all.def"
+#undef HOOK
+    default:
+        return NULL;
+    }
+}

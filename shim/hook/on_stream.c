@@ -1,0 +1,110 @@
+#include "shim/hook/handlers.h"
+
+#include "shim/process/settings.h"
+#include "shim/process/thread.h"
+#include "shim/real/driver.h"
+#include "shim/xt/backlog.h"
+
+/* Finds the call's stream and takes its device's gate. */
+static bool lock_stream(const struct hook_call *call, struct stream_info *stream)
+{
+    if (!streams_find(hook_stream(call), stream))
+        return false;
+    backlog_lock(stream->context.device);
+    return true;
+}
+
+void after_stream_create(struct hook_call *call)
+{
+    struct stream_info stream = {
+        .handle = hook_result(call, ARG_NEW_STREAM),
+        .site = call->site,
+        .thread = thread_id(),
+        .blocking = !(hook_word(call, ARG_FLAGS) & CU_STREAM_NON_BLOCKING),
+    };
+    CUcontext context;
+    if (stream.handle && DRIVER_INSIST(cuStreamGetCtx, stream.handle, &context) == CUDA_SUCCESS &&
+        contexts_resolve(context, &stream.context))
+        streams_add(&stream);
+}
+
+bool before_stream_destroy(struct hook_call *call)
+{
+    struct stream_info stream;
+    if (stream_is_default(hook_stream(call)) || !lock_stream(call, &stream))
+        return true;
+    if (shim_settings.sync)
+        backlog_before_stream_destroy(&stream);
+    captures_remove(&stream);
+    streams_remove(stream.handle);
+    backlog_unlock(stream.context.device);
+    return true;
+}
+
+/* The gate stays taken until the after handler, so that no event is recorded in between. */
+bool before_capture_begin(struct hook_call *call)
+{
+    struct stream_info stream;
+    if (!lock_stream(call, &stream))
+        return true;
+    call->kept.context = stream.context;
+    if (shim_settings.sync)
+        backlog_before_capture(&stream);
+    return true;
+}
+
+void after_capture_begin(struct hook_call *call)
+{
+    const struct context_ref *context = &call->kept.context;
+    if (!context->handle)
+        return;
+    struct stream_info origin = {
+        .handle = hook_stream(call), .context = *context, .thread = thread_id()};
+    if (call->status == CUDA_SUCCESS)
+        captures_add(&origin);
+    else
+        backlog_after_capture(context->device);
+    backlog_unlock(context->device);
+}
+
+/* Some failures end the capture and some leave it open, so the driver is asked. */
+void after_capture_end(struct hook_call *call)
+{
+    struct stream_info stream;
+    CUstreamCaptureStatus status;
+    if (!lock_stream(call, &stream))
+        return;
+    if (DRIVER_INSIST(cuStreamIsCapturing, stream.handle, &status) == CUDA_SUCCESS &&
+        status == CU_STREAM_CAPTURE_STATUS_NONE) {
+        captures_remove(&stream);
+        backlog_after_capture(stream.context.device);
+    }
+    backlog_unlock(stream.context.device);
+}
+
+/* Waiting for a captured event pulls the stream into the capture. */
+bool before_stream_wait(struct hook_call *call)
+{
+    struct stream_info stream;
+    if (!backlog_is_tracking() || !lock_stream(call, &stream))
+        return true;
+    call->kept.context = stream.context;
+    backlog_keep_stream(&stream);
+    return true;
+}
+
+void after_stream_wait(struct hook_call *call)
+{
+    if (call->kept.context.handle)
+        backlog_unlock(call->kept.context.device);
+}
+
+void after_tracked_work(struct hook_call *call)
+{
+    struct stream_info stream;
+    if (call->status != CUDA_SUCCESS || !stream_is_default(hook_stream(call)) ||
+        !lock_stream(call, &stream))
+        return;
+    backlog_keep_stream(&stream);
+    backlog_unlock(stream.context.device);
+}

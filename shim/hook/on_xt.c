@@ -1,0 +1,139 @@
+#include "shim/hook/handlers.h"
+
+#include "shim/check/check.h"
+#include "shim/observe/observe.h"
+#include "shim/process/counters.h"
+#include "shim/process/settings.h"
+#include "shim/real/driver.h"
+#include "shim/xt/inspect.h"
+#include "shim/xt/routes.h"
+#include "shim/xt/run.h"
+
+#include <pthread.h>
+
+static cublasXtHandle_t handle_argument(const struct hook_call *call)
+{
+    return hook_pointer(call, ARG_HANDLE);
+}
+
+static bool succeeded(const struct hook_call *call)
+{
+    return call->status == CUBLAS_STATUS_SUCCESS;
+}
+
+/* A thread that had no context keeps the one that Xt gave it: programs rely on that. Returns
+ * whether Xt had changed the context, and to which. */
+static bool restore_context(const struct hook_call *call, CUcontext caller, CUcontext *left)
+{
+    *left = driver_current_context();
+    bool changed = caller && *left != caller;
+    bool restored = changed && shim_settings.mode == MODE_FIX &&
+                    DRIVER_INSIST(cuCtxSetCurrent, caller) == CUDA_SUCCESS;
+    contexts_set_current(restored ? caller : *left);
+    if (restored)
+        counter_bump(COUNTER_CONTEXTS_RESTORED);
+    if (changed && shim_settings.mode == MODE_CHECK)
+        check_context_changed(call, caller, *left);
+    if (changed)
+        observe_context_changed(call, caller, *left, restored);
+    return changed;
+}
+
+bool before_xt_function(struct hook_call *call)
+{
+    call->kept.context.handle = driver_current_context();
+    return true;
+}
+
+void after_xt_function(struct hook_call *call)
+{
+    CUcontext left;
+    restore_context(call, call->kept.context.handle, &left);
+    if (!succeeded(call))
+        observe_xt_failure(call);
+}
+
+void after_xt_create(struct hook_call *call)
+{
+    cublasXtHandle_t handle = hook_result(call, ARG_NEW_HANDLE);
+    if (handle)
+        handles_add(handle, cublas_library_of(call->real));
+    after_xt_function(call);
+}
+
+bool before_xt_destroy(struct hook_call *call)
+{
+    struct handle_info info;
+    before_xt_function(call);
+    if (!handles_find(handle_argument(call), &info))
+        return true;
+    if (handles_remove(info.handle) == 0)
+        xt_release_all();
+    /* Xt would free what went with the context, and crash. The rest is left to leak. */
+    if (!info.outlived_context || shim_settings.mode != MODE_FIX)
+        return true;
+    call->status = CUBLAS_STATUS_SUCCESS;
+    return false;
+}
+
+void after_xt_select(struct hook_call *call)
+{
+    struct handle_info info;
+    if (succeeded(call))
+        handles_set_devices(handle_argument(call), hook_pointer(call, ARG_DEVICE_LIST),
+                            (int)hook_word(call, ARG_COUNT));
+    if (succeeded(call) && handles_find(handle_argument(call), &info))
+        routes_note_selection(info.selected);
+    after_xt_function(call);
+}
+
+void after_xt_set_block_dim(struct hook_call *call)
+{
+    if (succeeded(call))
+        handles_set_block_dim(handle_argument(call), (int)hook_word(call, ARG_INT));
+    after_xt_function(call);
+}
+
+void after_xt_set_pinning(struct hook_call *call)
+{
+    if (succeeded(call))
+        handles_set_pinning(handle_argument(call), hook_word(call, ARG_PINNING));
+    after_xt_function(call);
+}
+
+void after_xt_set_cpu_ratio(struct hook_call *call)
+{
+    const float *ratio = call->args[hook_find(call, ARG_FLOAT)];
+    uint64_t bit = handle_ratio_bit(hook_word(call, ARG_BLAS_OP), hook_word(call, ARG_BLAS_TYPE));
+    if (succeeded(call))
+        handles_set_cpu_ratio(handle_argument(call), bit, *ratio > 0);
+    after_xt_function(call);
+}
+
+bool before_xt_routine(struct hook_call *call)
+{
+    struct xt_event event = {
+        .name = call->row->symbol,
+        .handle = handle_argument(call),
+        .routine = call->real,
+        .notify = observe_xt_notice,
+    };
+    /* The shim sleeps and writes, where a cancelled thread would leave its locks taken. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+
+    hook_describe_routine(call, &event.call);
+    xt_inspect(&event);
+    observe_xt_enter(call, &event);
+    xt_prepare(&event);
+    if (shim_settings.mode == MODE_CHECK)
+        check_xt_call(call, &event);
+    xt_execute(&event);
+    event.outcome.context_changed =
+        restore_context(call, event.facts.caller_context, &event.outcome.context_left);
+    call->status = (int)event.outcome.status;
+    observe_xt_leave(call, &event);
+
+    pthread_setcancelstate(cancel_state, NULL);
+    return false;
+}
