@@ -36,8 +36,8 @@ struct trace_record {
 
 void trace_record_begin(struct trace_record *record, const char *type);
 
-/* The same, for something that began `age_ns` ago. */
-void trace_record_begin_aged(struct trace_record *record, const char *type, uint64_t age_ns);
+/* The same, for something that began at a time on CLOCK_MONOTONIC. */
+void trace_record_begin_at(struct trace_record *record, const char *type, uint64_t began_ns);
 
 /* Writes the record and releases it. */
 void trace_record_end(struct trace_record *record);

@@ -16,6 +16,8 @@ static const struct trace_config *config;
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_open;
 static int process_id;
+/* Read once, so that times stay in order when the wall clock is set. */
+static uint64_t epoch_offset_ns;
 static _Thread_local int thread_id __attribute__((tls_model("initial-exec")));
 
 void tracer_start(const struct trace_config *new_config)
@@ -45,11 +47,16 @@ int trace_thread_id(void)
     return thread_id;
 }
 
-static void start_record(struct trace_record *record, const char *type, uint64_t age_ns)
+static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    record->time_us = ((uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec - age_ns) / 1000;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static void start_record(struct trace_record *record, const char *type, uint64_t began_ns)
+{
+    record->time_us = (epoch_offset_ns + began_ns) / 1000;
     /* What still gets out after a failure is for a person to read. */
     record->json = config->json && !trace_sink_has_failed();
     record->type = type;
@@ -64,15 +71,15 @@ static void finish_record(struct trace_record *record)
     trace_text_release(&record->text);
 }
 
-static void introduce_process(uint64_t age_ns)
+static void introduce_process(uint64_t began_ns)
 {
     struct trace_record record;
-    start_record(&record, "process", age_ns);
+    start_record(&record, "process", began_ns);
     config->introduce(&record);
     finish_record(&record);
 }
 
-static void open_once(uint64_t age_ns)
+static void open_once(uint64_t began_ns)
 {
     int saved_errno = errno;
     int cancel_state;
@@ -80,9 +87,10 @@ static void open_once(uint64_t age_ns)
     pthread_mutex_lock(&opening);
     if (!is_open) {
         process_id = getpid();
+        epoch_offset_ns = read_clock(CLOCK_REALTIME) - read_clock(CLOCK_MONOTONIC);
         trace_sink_open();
         if (config->introduce)
-            introduce_process(age_ns);
+            introduce_process(began_ns);
         is_open = true;
     }
     pthread_mutex_unlock(&opening);
@@ -91,16 +99,16 @@ static void open_once(uint64_t age_ns)
     errno = saved_errno;
 }
 
-void trace_record_begin_aged(struct trace_record *record, const char *type, uint64_t age_ns)
+void trace_record_begin_at(struct trace_record *record, const char *type, uint64_t began_ns)
 {
     if (!is_open)
-        open_once(age_ns);
-    start_record(record, type, age_ns);
+        open_once(began_ns);
+    start_record(record, type, began_ns);
 }
 
 void trace_record_begin(struct trace_record *record, const char *type)
 {
-    trace_record_begin_aged(record, type, 0);
+    trace_record_begin_at(record, type, read_clock(CLOCK_MONOTONIC));
 }
 
 void trace_record_end(struct trace_record *record)

@@ -145,15 +145,27 @@ CUresult fault_probe(CUcontext context, device_set devices)
     return status;
 }
 
+/* A fault that cuBLAS meets first is reported with the program's own call, which is about to fail.
+ */
+static void follow_failure(struct sighting *seen)
+{
+    const struct hook_call *call = seen->call;
+    CUresult error =
+        call->row->flags & HOOK_CUBLAS ? fault_probe(seen->context, 0) : (CUresult)call->status;
+    if (!is_sticky(error))
+        return;
+    if (seen->origin == ORIGIN_PROGRAM && call->outer_id == HOOK_COUNT)
+        fault_report(seen, error);
+    else
+        seen->consequence = is_reported;
+}
+
 void fault_follow(struct sighting *seen)
 {
     const struct hook_call *call = seen->call;
     uint32_t flags = call->row->flags;
     if (call->status != 0) {
-        CUresult error =
-            flags & HOOK_CUBLAS ? fault_probe(seen->context, 0) : (CUresult)call->status;
-        if (is_sticky(error))
-            fault_report(seen, error);
+        follow_failure(seen);
     } else if (flags & HOOK_LAUNCH) {
         if (seen->origin == ORIGIN_PROGRAM && !is_captured(call))
             remember_launch(seen);

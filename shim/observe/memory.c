@@ -107,8 +107,8 @@ static void add_free(struct trace_record *record, const struct hook_call *call)
 
 static void add_allocation(struct trace_record *record, const struct hook_call *call)
 {
-    void *const *result = hook_pointer(call, ARG_NEW_POINTER);
-    const void *pointer = result ? *result : hook_pointer(call, ARG_POINTER);
+    const void *result = hook_result(call, ARG_NEW_POINTER);
+    const void *pointer = result ? result : hook_pointer(call, ARG_POINTER);
     if (!pointer)
         return;
     struct pointer_facts facts = ask_driver(pointer);

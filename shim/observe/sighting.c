@@ -58,8 +58,7 @@ static void add_headline(struct trace_text *text, const struct sighting *seen, b
 void sighting_begin_record(struct trace_record *record, const struct sighting *seen, bool returned)
 {
     const struct hook_call *call = seen->call;
-    trace_record_begin_aged(record, returned ? "call" : "enter",
-                            thread_now_ns() - call->started_ns);
+    trace_record_begin_at(record, returned ? "call" : "enter", call->started_ns);
     if (!record->json) {
         add_headline(&record->text, seen, returned);
         return;

@@ -100,6 +100,8 @@ static const char *find_general_cause(const struct xt_event *event)
         return "alpha or beta is a null pointer";
     if (!xt_call_is_legal(&event->call))
         return "an option is out of range";
+    if (event->plan.unresolved && event->plan.reason == REASON_BROKEN_ROUTE)
+        return "copies between the devices lose data, and no other way was open";
     if (event->outcome.fast_tried && event->outcome.fast.outcome == FAST_FAILED)
         return event->outcome.fast.reason;
     if (status == CUBLAS_STATUS_ALLOC_FAILED)
@@ -116,7 +118,8 @@ static const char *find_general_cause(const struct xt_event *event)
 /* A hazard that the shim has repaired cannot be the cause. */
 static int unrepaired_hazard(const struct xt_event *event)
 {
-    return event->plan.path == PATH_FORWARD ? first_hazard(event) : PLACE_COUNT;
+    bool at_fault = event->plan.path == PATH_FORWARD && event->plan.reason != REASON_BROKEN_ROUTE;
+    return at_fault ? first_hazard(event) : PLACE_COUNT;
 }
 
 static void add_likely_cause(struct trace_text *text, const struct xt_event *event, CUresult fault)

@@ -66,9 +66,7 @@ static void add_operands(struct trace_record *record, const struct xt_event *eve
         trace_record_uint(record, "columns", operand->columns);
         if (record->json)
             trace_record_uint(record, "ld", operand->ld);
-        /* A call that cuBLAS is to answer by itself is not inspected. */
-        if (event->diagnosis.has_work)
-            memory_add_facts(record, &event->facts.places[i].facts);
+        memory_add_facts(record, &event->facts.places[i].facts);
         if (returned)
             trace_record_string(record, "move", name_of_move(event->plan.moves[i]));
         trace_record_close(record);
@@ -132,31 +130,13 @@ static void add_fast(struct trace_record *record, const struct fast_result *fast
     trace_record_close(record);
 }
 
-/* Why a call was never offered to the fast path. */
-static const char *find_fast_obstacle(const struct xt_event *event)
-{
-    const struct handle_info *handle = &event->facts.handle;
-    cublasXtBlasOp_t operation = xt_family_info(event->call.family)->operation;
-    if (!event->diagnosis.has_work)
-        return "the call is empty or illegal";
-    if (event->plan.path == PATH_REFUSED)
-        return "the call was refused";
-    if (!event->facts.handle_known || handle->devices.count == 0)
-        return "the handle's devices are unknown";
-    if (handle->cpu_ratios & handle_ratio_bit(operation, (cublasXtOpType_t)event->call.precision))
-        return "the handle has a CPU ratio";
-    if (event->plan.reason == REASON_FORCED)
-        return "XTFIX_POOL forces another step";
-    return "the operands need a repair, or could not be inspected";
-}
-
 static void add_outcome(struct trace_record *record, const struct xt_event *event)
 {
     const struct xt_outcome *outcome = &event->outcome;
     if (outcome->fast_tried)
         add_fast(record, &outcome->fast);
     else if (shim_settings.fast)
-        add_fast(record, &(struct fast_result){.reason = find_fast_obstacle(event)});
+        add_fast(record, &(struct fast_result){.reason = "the call is empty, illegal or refused"});
     if (outcome->wait.was_busy)
         trace_record_bool(record, "waited", true);
     if (outcome->wait.timed_out)
