@@ -118,7 +118,7 @@ void explain_context_change(const void *user, struct trace_text *cause, struct t
     trace_text_printf(cause, "%s left context %p current in place of the caller's %p",
                       change->function, (void *)change->left, (void *)change->caller);
     trace_text_printf(cure,
-                      "push the current context again with cuCtxPushCurrent before %s and pop "
-                      "it afterwards, or make the call before creating the context",
+                      "save the context with cuCtxGetCurrent before %s, and restore it "
+                      "with cuCtxSetCurrent afterwards",
                       change->function);
 }

@@ -3,7 +3,7 @@
 #include "shim/check/check.h"
 #include "shim/check/kernels.h"
 #include "shim/check/origin.h"
-#include "shim/check/report.h"
+#include "shim/check/switches.h"
 #include "shim/check/transfers.h"
 #include "shim/check/waits.h"
 #include "shim/real/driver.h"
@@ -12,20 +12,17 @@
 static SHIM_THREAD_LOCAL struct clock *open_wait;
 static SHIM_THREAD_LOCAL uint64_t closing_context;
 
+/* A cuBLAS call is judged by its arguments, and not by the calls that it makes. */
 static bool is_followed(const struct hook_call *call)
 {
-    return !(call->row->flags & (HOOK_LOOKUP | HOOK_QUERY)) && origin_is_program(call);
+    if (call->row->flags & (HOOK_LOOKUP | HOOK_QUERY))
+        return false;
+    return origin_is_program(call);
 }
 
 static bool is_transfer(const struct hook_call *call)
 {
     return (call->row->flags & (HOOK_COPY | HOOK_MEMSET)) != 0;
-}
-
-static void *result_of(const struct hook_call *call, enum arg_kind kind)
-{
-    void *const *result = hook_pointer(call, kind);
-    return result ? *result : NULL;
 }
 
 static bool batch_writes_value(const struct hook_call *call)
@@ -92,6 +89,7 @@ void check_enter(struct hook_call *call)
 {
     if (!is_followed(call))
         return;
+    switches_judge(call);
     open_wait = waits_begin(call);
     enter_stream_call(call);
     enter_release(call);
@@ -143,7 +141,7 @@ static bool submit_transfer(struct batch *batch, const struct hook_call *call)
 
 static void add_allocation(struct batch *batch, const struct hook_call *call)
 {
-    uintptr_t base = (uintptr_t)result_of(call, ARG_NEW_POINTER);
+    uintptr_t base = (uintptr_t)hook_result(call, ARG_NEW_POINTER);
     if (!base)
         return;
     order_note_allocation(base);
@@ -189,14 +187,14 @@ static void leave_capture_call(const struct hook_call *call)
     if (call->status != CUDA_SUCCESS)
         (void)DRIVER(cuStreamIsCapturing, stream.handle, &state);
     if (state == CU_STREAM_CAPTURE_STATUS_NONE)
-        order_end_capture(&stream, call->status ? NULL : result_of(call, ARG_OUT_HANDLE));
+        order_end_capture(&stream, hook_result(call, ARG_OUT_HANDLE));
 }
 
 /* A call makes a graph from another, updates one from another, or edits one. An edited graph's
  * work is unknown. */
 static void leave_graph_call(const struct hook_call *call)
 {
-    const void *made = result_of(call, ARG_OUT_HANDLE);
+    const void *made = hook_result(call, ARG_OUT_HANDLE);
     const void *graph = made ? made : hook_pointer(call, ARG_GRAPH_EXEC);
     order_derive_graph(graph, hook_pointer(call, ARG_GRAPH));
 }
@@ -231,11 +229,4 @@ void check_leave(struct hook_call *call)
         leave_successful(call);
     order_end_wait(open_wait, waited);
     open_wait = NULL;
-}
-
-void check_after_fork(void)
-{
-    order_after_fork();
-    kernels_after_fork();
-    report_after_fork();
 }

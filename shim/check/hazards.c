@@ -1,9 +1,14 @@
 /* Judges an Xt call, before it is forwarded. */
 #include "shim/check/check.h"
 #include "shim/check/explain.h"
+#include "shim/check/kernels.h"
 #include "shim/check/order.h"
 #include "shim/check/report.h"
+#include "shim/check/switches.h"
 #include "shim/observe/describe.h"
+#include "shim/observe/summary.h"
+
+#include <stdatomic.h>
 
 _Static_assert((int)PLACE_COUNT <= (int)MAX_TARGETS, "each place is a target");
 
@@ -15,6 +20,37 @@ static const char kind_names[][16] = {
     [HAZARD_UNREACHABLE] = "unreachable",
     [HAZARD_ZERO_ALPHA] = "zero_alpha",
 };
+
+static _Atomic uint64_t unawaited_kernels;
+
+static void write_last_records(void)
+{
+    switches_report_open();
+    report_final_counts();
+}
+
+static void add_summary_fields(struct trace_record *summary)
+{
+    trace_record_uint(summary, "unawaited_kernels", atomic_load(&unawaited_kernels));
+}
+
+static void extend_summary(void)
+{
+    static const struct summary_extension extension = {write_last_records, add_summary_fields};
+    static atomic_bool extended;
+    if (!atomic_exchange(&extended, true))
+        observe_summary_extend(&extension);
+}
+
+static void report_place(const struct hook_call *call, const char *kind,
+                         const struct place_hazard *found)
+{
+    struct call_stack stack;
+    report_capture_stack(call, &stack);
+    report_hazard(&stack, &(struct finding){kind, describe_place_name(found->event, found->place),
+                                            found->conflict ? explain_unawaited : explain_diagnosis,
+                                            found});
+}
 
 /* The target is empty where there is no valid memory to race for. */
 static struct target target_of(const struct xt_event *event, int place)
@@ -50,37 +86,40 @@ static void report_unawaited(const struct hook_call *call, const struct xt_event
     for (int place = 0; place < PLACE_COUNT; place++)
         targets[place] = target_of(event, place);
     device_set devices = event->facts.handle_known ? event->facts.handle.selected : 0;
-    report_unawaited_kernels(
-        order_find_conflicts(devices ? devices : ALL_DEVICES, targets, PLACE_COUNT, conflicts));
+    unawaited_kernels +=
+        order_find_conflicts(devices ? devices : ALL_DEVICES, targets, PLACE_COUNT, conflicts);
     for (int place = 0; place < PLACE_COUNT; place++) {
-        struct place_hazard found = {event, place, &conflicts[place]};
         if (conflicts[place].streams > 0 && !repeats_alias(event, conflicts, place))
-            report_hazard(call, &(struct finding){"unawaited", describe_place_name(event, place),
-                                                  explain_unawaited, &found});
+            report_place(call, "unawaited",
+                         &(struct place_hazard){event, place, &conflicts[place]});
     }
 }
 
 void check_xt_call(const struct hook_call *call, const struct xt_event *event)
 {
-    if (!event->diagnosis.has_work) {
-        report_unawaited_kernels(0);
+    extend_summary();
+    if (!event->diagnosis.has_work)
         return;
-    }
     for (int place = 0; place < PLACE_COUNT; place++) {
         enum xt_hazard_kind kind = event->diagnosis.hazards[place].kind;
-        struct place_hazard found = {event, place, NULL};
         if (kind != HAZARD_NONE)
-            report_hazard(call,
-                          &(struct finding){kind_names[kind], describe_place_name(event, place),
-                                            explain_diagnosis, &found});
+            report_place(call, kind_names[kind], &(struct place_hazard){event, place, NULL});
     }
     report_unawaited(call, event);
 }
 
 void check_context_changed(const struct hook_call *call, CUcontext caller, CUcontext left)
 {
-    struct context_change change = {call->row->symbol, caller, left};
+    extend_summary();
     if (caller)
-        report_hazard(call,
-                      &(struct finding){"context_changed", NULL, explain_context_change, &change});
+        switches_note(call, caller, left);
+}
+
+void check_after_fork(void)
+{
+    order_after_fork();
+    kernels_after_fork();
+    report_after_fork();
+    switches_after_fork();
+    unawaited_kernels = 0;
 }

@@ -56,9 +56,7 @@ static bool is_awaited(const struct lane *lane)
 
 static bool belongs_to(const struct lane *lane, const struct stream_info *stream)
 {
-    return !lane->closed && lane->stream.handle == stream->handle &&
-           lane->stream.context.serial == stream->context.serial &&
-           (stream->handle != CU_STREAM_PER_THREAD || lane->stream.thread == stream->thread);
+    return !lane->closed && stream_is_same(&lane->stream, stream);
 }
 
 static bool takes_turns(const struct stream_info *stream)
@@ -69,7 +67,7 @@ static bool takes_turns(const struct stream_info *stream)
 bool lane_precedes_stream(const struct lane *lane, const void *user)
 {
     const struct stream_info *stream = user;
-    if (lane->stream.context.serial != stream->context.serial)
+    if (!context_is_same(&lane->stream.context, &stream->context))
         return false;
     return belongs_to(lane, stream) || !lane->stream.handle ||
            (stream->handle == CU_STREAM_LEGACY && takes_turns(&lane->stream)) ||

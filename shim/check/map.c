@@ -1,7 +1,6 @@
 #include "shim/check/map.h"
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
+#include "shim/process/tables.h"
 
 struct map_entry {
     uintptr_t key;

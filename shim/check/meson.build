@@ -4,4 +4,4 @@ check_model_sources = files(
 
 check_sources = check_model_sources + files(
   'blas.c', 'explain.c', 'follow.c', 'hazards.c', 'kernels.c', 'origin.c', 'report.c',
-  'transfers.c', 'waits.c')
+  'switches.c', 'transfers.c', 'waits.c')

@@ -33,7 +33,7 @@ static bool is_in_context(const struct lane *lane, const void *user)
     const struct context_ref *context = user, *own = &lane->stream.context;
     if (own->serial == 0 && context->primary)
         return own->device == context->device;
-    return own->serial == context->serial && own->handle == context->handle;
+    return context_is_same(own, context);
 }
 
 static bool is_on_devices(const struct lane *lane, const void *devices)

@@ -24,7 +24,7 @@ void order_forget_event(CUevent event);
 /* A wait covers the work submitted before it began. Each of these notes that work, and may return
  * NULL; pass the result to order_end_wait() when the call returns. */
 struct clock *order_begin_stream_wait(const struct stream_info *stream);
-struct clock *order_begin_event_wait(CUevent event);
+struct clock *order_begin_event_wait(CUevent handle);
 struct clock *order_begin_context_wait(const struct context_ref *context);
 struct clock *order_begin_device_wait(device_set devices);
 void order_end_wait(struct clock *wait, bool succeeded);

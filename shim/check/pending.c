@@ -1,12 +1,10 @@
 #include "shim/check/pending.h"
 
 #include "shim/check/lanes.h"
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
-#include <utlist.h>
+#include "shim/process/tables.h"
 
 struct key {
+    uint64_t digest; /* of the rest, because tables hash their first word only */
     struct region region;
     int32_t lane;
     int32_t use;
@@ -70,7 +68,10 @@ static struct entry *add_entry(const struct key *key)
 
 void pending_add(int lane, uint64_t tick, const struct access *access)
 {
-    struct key key = {access->region, lane, (int32_t)access->use};
+    const struct region *region = &access->region;
+    uint64_t shape = (region->width * 8191 + region->height) * 8191 + region->pitch;
+    struct key key = {region->start + (shape * MAX_LANES + (uint64_t)lane) * UINT32_MAX, *region,
+                      lane, (int32_t)access->use};
     struct entry *entry;
     HASH_FIND(hh, pending.index, &key, sizeof key, entry);
     if (entry)

@@ -2,30 +2,22 @@
 
 #include "shim/check/map.h"
 #include "shim/observe/observe.h"
-#include "shim/observe/summary.h"
 #include "shim/process/counters.h"
 #include "shim/process/settings.h"
+#include "tracer/record.h"
 #include "tracer/site.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 enum {
-    MAX_FRAMES = 32,
     PROGRAM_FRAMES = 8,
     MAX_HAZARDS = 4096,
-};
-
-struct stack {
-    int count;
-    const void *frames[MAX_FRAMES];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map ids;               /* by fingerprint */
 static int hazard_count;             /* ids run from 1 */
 static uint64_t counts[MAX_HAZARDS]; /* by id - 1 */
-static _Atomic uint64_t unawaited_kernels;
 
 /* Libraries that only pass a call on, and so say nothing of who made it. */
 static bool is_glue(const void *frame)
@@ -39,28 +31,27 @@ static bool is_glue(const void *frame)
     return false;
 }
 
-static void capture_stack(const void *site, struct stack *stack)
+void report_capture_stack(const struct hook_call *call, struct call_stack *stack)
 {
-    int found = trace_stack_capture(site, stack->frames, MAX_FRAMES);
+    stack->function = call->row->symbol;
+    int found = trace_stack_capture(call->site, stack->frames, REPORT_MAX_FRAMES);
     int program_frames = 0;
     for (stack->count = 0; stack->count < found && program_frames < PROGRAM_FRAMES; stack->count++)
         program_frames += !is_glue(stack->frames[stack->count]);
 }
 
-/* 64-bit FNV-1a. */
-static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
+static uint64_t mix(uint64_t hash, const void *address)
 {
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
-    return hash;
+    hash = (hash ^ (uintptr_t)address) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
 }
 
-static uint64_t fingerprint(const struct hook_call *call, const struct finding *finding,
-                            const struct stack *stack)
+static uint64_t fingerprint(const struct finding *finding, const struct call_stack *stack)
 {
-    const char *names[] = {call->row->symbol, finding->kind, finding->operand};
-    uint64_t hash = mix(0xcbf29ce484222325, names, sizeof names);
-    return mix(hash, stack->frames, (size_t)stack->count * sizeof *stack->frames);
+    uint64_t hash = mix(mix(mix(0, stack->function), finding->kind), finding->operand);
+    for (int i = 0; i < stack->count; i++)
+        hash = mix(hash, stack->frames[i]);
+    return hash;
 }
 
 /* Returns the hazard's id, or 0 if there is no room for a new one. */
@@ -80,8 +71,7 @@ static int count_sighting(uint64_t key, uint64_t *count)
     return id;
 }
 
-static void write_hazard(int id, const struct hook_call *call, const struct finding *finding,
-                         const struct stack *stack)
+static void write_hazard(int id, const struct finding *finding, const struct call_stack *stack)
 {
     struct trace_text cause, cure;
     trace_text_init(&cause);
@@ -90,10 +80,10 @@ static void write_hazard(int id, const struct hook_call *call, const struct find
 
     struct trace_record record;
     trace_record_begin(&record, "hazard");
-    trace_record_line(&record, "W! xtfix: hazard %d in %s:", id, call->row->symbol);
+    trace_record_line(&record, "W! xtfix: hazard %d in %s:", id, stack->function);
     if (record.json) {
         trace_record_int(&record, "id", id);
-        trace_record_string(&record, "fn", call->row->symbol);
+        trace_record_string(&record, "fn", stack->function);
         trace_record_bool(&record, "certain", true);
         trace_record_int(&record, "count", 1);
         trace_record_string(&record, "operand", finding->operand);
@@ -120,7 +110,7 @@ static void write_count(int id, uint64_t count, bool final)
     trace_record_end(&record);
 }
 
-static void write_final_counts(void)
+void report_final_counts(void)
 {
     for (int id = 1; id <= MAX_HAZARDS; id++) {
         pthread_mutex_lock(&lock);
@@ -133,40 +123,18 @@ static void write_final_counts(void)
     }
 }
 
-static void add_summary_fields(struct trace_record *summary)
+void report_hazard(const struct call_stack *stack, const struct finding *finding)
 {
-    trace_record_uint(summary, "unawaited_kernels", atomic_load(&unawaited_kernels));
-}
-
-static void extend_summary(void)
-{
-    static const struct summary_extension extension = {write_final_counts, add_summary_fields};
-    static atomic_bool extended;
-    if (!atomic_exchange(&extended, true))
-        observe_summary_extend(&extension);
-}
-
-void report_hazard(const struct hook_call *call, const struct finding *finding)
-{
-    struct stack stack;
     uint64_t count = 0;
-    extend_summary();
     counter_bump(COUNTER_HAZARDS);
-    capture_stack(call->site, &stack);
-    int id = count_sighting(fingerprint(call, finding, &stack), &count);
+    int id = count_sighting(fingerprint(finding, stack), &count);
     if (id == 0)
         observe_warn("hazards_dropped", "no room for more hazards; the rest are only counted");
     else if (count == 1)
-        write_hazard(id, call, finding, &stack);
+        write_hazard(id, finding, stack);
     /* A trace that a crash cuts short still gives the count within a factor of two. */
     else if (shim_settings.log_format == LOG_JSONL && (count & (count - 1)) == 0)
         write_count(id, count, false);
-}
-
-void report_unawaited_kernels(uint64_t count)
-{
-    extend_summary();
-    atomic_fetch_add(&unawaited_kernels, count);
 }
 
 void report_after_fork(void)
@@ -175,5 +143,4 @@ void report_after_fork(void)
     ids.entries = NULL;
     hazard_count = 0;
     memset(counts, 0, sizeof counts);
-    atomic_store(&unawaited_kernels, 0);
 }

@@ -13,11 +13,22 @@ struct finding {
     const void *user;
 };
 
-void report_hazard(const struct hook_call *call, const struct finding *finding);
+enum {
+    REPORT_MAX_FRAMES = 32
+};
 
-/* Adds to the count in the closing summary, and makes sure that the summary has one. */
-void report_unawaited_kernels(uint64_t count);
+struct call_stack {
+    const char *function; /* the hooked one */
+    int count;
+    const void *frames[REPORT_MAX_FRAMES];
+};
 
+/* For the call that this thread is in. */
+void report_capture_stack(const struct hook_call *call, struct call_stack *stack);
+void report_hazard(const struct call_stack *stack, const struct finding *finding);
+
+/* Writes how often each repeated hazard has occurred. */
+void report_final_counts(void);
 void report_after_fork(void);
 
 #endif

@@ -1,0 +1,110 @@
+#include "shim/check/switches.h"
+
+#include "shim/check/explain.h"
+#include "shim/check/report.h"
+#include "shim/process/thread.h"
+
+#include <pthread.h>
+
+enum {
+    MAX_OPEN = 64
+};
+
+struct open_switch {
+    int thread; /* 0 in a free slot */
+    struct context_change change;
+    struct call_stack stack;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct open_switch switches[MAX_OPEN];
+
+/* 0 if the thread has no open switch; 1 while Xt's context is on top, and more for each push. */
+static SHIM_THREAD_LOCAL int depth;
+
+static void report(const struct open_switch *open)
+{
+    report_hazard(&open->stack, &(struct finding){"context_changed", NULL, explain_context_change,
+                                                  &open->change});
+}
+
+/* Swaps `value` with the slot of `thread`. */
+static bool exchange(int thread, struct open_switch *value)
+{
+    pthread_mutex_lock(&lock);
+    int slot = 0;
+    while (slot < MAX_OPEN && switches[slot].thread != thread)
+        slot++;
+    if (slot < MAX_OPEN) {
+        struct open_switch old = switches[slot];
+        switches[slot] = *value;
+        *value = old;
+    }
+    pthread_mutex_unlock(&lock);
+    return slot < MAX_OPEN;
+}
+
+static void close_own(bool is_hazard)
+{
+    struct open_switch open = {0};
+    depth = 0;
+    if (exchange(thread_id(), &open) && is_hazard)
+        report(&open);
+}
+
+void switches_note(const struct hook_call *call, CUcontext caller, CUcontext left)
+{
+    /* One choice of context undoes both this switch and the open one. */
+    if (depth == 1)
+        return;
+    if (depth > 1)
+        close_own(true);
+    struct open_switch open = {thread_id(), .change = {call->row->symbol, caller, left}};
+    report_capture_stack(call, &open.stack);
+    if (exchange(0, &open))
+        depth = 1;
+    else
+        report(&open);
+}
+
+void switches_judge(const struct hook_call *call)
+{
+    if (depth == 0 || call->row->flags & HOOK_XT)
+        return;
+    switch (call->id) {
+    case HOOK_cuCtxPushCurrent:
+    case HOOK_cuCtxPushCurrent_v2:
+    case HOOK_cuCtxCreate_v2:
+    case HOOK_cuCtxCreate_v3:
+    case HOOK_cuCtxCreate_v4:
+        depth++;
+        break;
+    case HOOK_cuCtxPopCurrent:
+    case HOOK_cuCtxPopCurrent_v2:
+        if (--depth == 0)
+            close_own(false);
+        break;
+    default:
+        if (depth == 1 && (call->id == HOOK_cuCtxSetCurrent || !(call->row->flags & HOOK_CONTEXT)))
+            close_own(call->id != HOOK_cuCtxSetCurrent);
+    }
+}
+
+void switches_report_open(void)
+{
+    for (int slot = 0; slot < MAX_OPEN; slot++) {
+        pthread_mutex_lock(&lock);
+        struct open_switch open = switches[slot];
+        switches[slot].thread = 0;
+        pthread_mutex_unlock(&lock);
+        if (open.thread)
+            report(&open);
+    }
+}
+
+void switches_after_fork(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    memset(switches, 0, sizeof switches);
+    depth = 0;
+}
