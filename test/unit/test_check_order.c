@@ -1,0 +1,184 @@
+/* The rules that the scenarios in test/check cannot force: interleavings, reuse and limits. */
+#include "shim/check/order.h"
+
+#include <criterion/criterion.h>
+
+enum {
+    MATRIX = 0x100000,
+    ELSEWHERE = 0x200000,
+    SIZE = 4096
+};
+
+#define HANDLE(number) ((void *)(uintptr_t)(0x1000 + (number)))
+
+static struct stream_info stream_at(int number)
+{
+    return (struct stream_info){HANDLE(number), .context = {HANDLE(-1), 1, 0, true}};
+}
+
+static void touch(int number, uintptr_t address, enum use use)
+{
+    struct stream_info stream = stream_at(number);
+    struct access access = {.region = region_of_range(address, 8), .use = use};
+    access.work.kernel = use == USE_POINT ? HANDLE(-2) : NULL;
+    order_submit(&stream, &access, 1, use == USE_POINT);
+}
+
+static struct clock *begin_wait(int number)
+{
+    struct stream_info stream = stream_at(number);
+    return order_begin_stream_wait(&stream);
+}
+
+static uint64_t other_kernels;
+
+static struct conflict conflict_of(bool read, bool written)
+{
+    struct target target = {region_of_range(MATRIX, SIZE), MATRIX, read, written};
+    struct conflict conflict;
+    other_kernels = order_find_conflicts(device_bit(0), &target, 1, &conflict);
+    return conflict;
+}
+
+static int racing_streams(void)
+{
+    return conflict_of(true, false).streams;
+}
+
+Test(order, a_wait_does_not_cover_work_submitted_while_it_runs)
+{
+    touch(1, MATRIX, USE_WRITE);
+    struct clock *wait = begin_wait(1);
+    touch(1, MATRIX, USE_WRITE);
+    order_end_wait(wait, true);
+    cr_assert_eq(racing_streams(), 1);
+    order_end_wait(begin_wait(1), true);
+    cr_assert_eq(racing_streams(), 0);
+    cr_assert_eq(pending_count(), 0);
+}
+
+Test(order, an_old_event_does_not_cover_the_next_user_of_its_lane)
+{
+    struct stream_info stream = stream_at(1);
+    order_record_event(&stream, HANDLE(100), false);
+    order_end_wait(begin_wait(1), true);
+    touch(2, MATRIX, USE_WRITE);
+    order_end_wait(order_begin_event_wait(HANDLE(100)), true);
+    cr_assert_eq(lanes_count(), 1);
+    cr_assert_eq(racing_streams(), 1);
+}
+
+Test(order, work_on_an_addresss_last_owner_is_harmless)
+{
+    touch(1, MATRIX, USE_WRITE);
+    order_note_free(MATRIX);
+    order_note_allocation(MATRIX);
+    cr_assert_eq(racing_streams(), 0);
+    touch(1, MATRIX, USE_WRITE);
+    cr_assert_eq(racing_streams(), 1);
+}
+
+Test(order, an_operand_whose_values_do_not_matter_must_only_exist)
+{
+    touch(1, MATRIX, USE_WRITE);
+    cr_assert_eq(conflict_of(false, false).streams, 0);
+    touch(1, MATRIX, USE_ALLOCATE);
+    cr_assert_eq(conflict_of(false, false).streams, 1);
+}
+
+Test(order, a_writer_is_blamed_before_a_later_reader)
+{
+    touch(1, MATRIX, USE_WRITE);
+    touch(1, MATRIX, USE_READ);
+    touch(2, MATRIX, USE_READ);
+    struct conflict conflict = conflict_of(true, true);
+    cr_assert_eq(conflict.streams, 2);
+    cr_assert_eq(conflict.access.use, USE_WRITE);
+    cr_assert_eq(conflict.stream.handle, HANDLE(1));
+}
+
+Test(order, other_kernels_are_counted_once)
+{
+    touch(1, ELSEWHERE, USE_POINT);
+    order_end_wait(begin_wait(1), true);
+    touch(1, ELSEWHERE, USE_POINT);
+    touch(1, MATRIX, USE_POINT);
+    touch(2, ELSEWHERE, USE_POINT);
+    cr_assert_eq(racing_streams(), 1);
+    cr_assert_eq(other_kernels, 2);
+    cr_assert_eq(racing_streams(), 1);
+    cr_assert_eq(other_kernels, 0);
+}
+
+Test(order, a_context_that_waits_for_an_event_passes_that_on_to_xt)
+{
+    struct stream_info stream = stream_at(1), context = {.context = stream.context};
+    touch(1, MATRIX, USE_WRITE);
+    order_record_event(&stream, HANDLE(100), false);
+    cr_assert_eq(racing_streams(), 1);
+    order_follow_event(&context, HANDLE(100), false);
+    cr_assert_eq(racing_streams(), 0);
+}
+
+static void capture_writer(int number, void *graph, bool signals)
+{
+    struct stream_info stream = stream_at(number);
+    order_begin_capture(&stream);
+    touch(number, MATRIX, USE_WRITE);
+    if (signals)
+        order_record_event(&stream, HANDLE(100), true);
+    order_end_capture(&stream, graph);
+}
+
+static int racing_after_launch(int number, void *graph)
+{
+    struct stream_info stream = stream_at(number);
+    order_launch_graph(&stream, graph);
+    return racing_streams();
+}
+
+Test(order, an_edited_graph_is_only_counted)
+{
+    capture_writer(1, HANDLE(200), false);
+    order_derive_graph(HANDLE(201), HANDLE(200));
+    order_derive_graph(HANDLE(201), NULL);
+    cr_assert_eq(racing_after_launch(1, HANDLE(201)), 0);
+    cr_assert_eq(other_kernels, 1);
+    order_derive_graph(HANDLE(201), HANDLE(200));
+    cr_assert_eq(racing_after_launch(1, HANDLE(201)), 1);
+}
+
+Test(order, a_graph_with_an_external_event_may_have_been_awaited)
+{
+    capture_writer(1, HANDLE(200), true);
+    cr_assert_eq(racing_after_launch(1, HANDLE(200)), 0);
+}
+
+Test(order, launches_of_one_graph_take_turns)
+{
+    capture_writer(1, HANDLE(200), false);
+    cr_assert_eq(racing_after_launch(1, HANDLE(200)), 1);
+    cr_assert_eq(racing_after_launch(2, HANDLE(200)), 2);
+    order_end_wait(begin_wait(2), true);
+    cr_assert_eq(racing_streams(), 0);
+}
+
+Test(order, a_stream_that_is_never_awaited_takes_bounded_room_and_hides_no_other)
+{
+    touch(1, MATRIX, USE_WRITE);
+    for (uintptr_t i = 0; i < 4 * MAX_PENDING; i++)
+        touch(2, ELSEWHERE + 8 * i, USE_POINT);
+    cr_assert_eq(pending_count(), MAX_PENDING);
+    cr_assert_eq(racing_streams(), 1);
+    cr_assert_eq(other_kernels, 4 * MAX_PENDING);
+}
+
+Test(order, too_many_streams_lose_the_oldest_and_accuse_nobody)
+{
+    for (int i = 0; i < 10 * MAX_LANES; i++)
+        touch(i, MATRIX, USE_WRITE);
+    cr_assert_eq(racing_streams(), MAX_LANES);
+    for (int i = 0; i < 10 * MAX_LANES; i++)
+        order_end_wait(begin_wait(i), true);
+    cr_assert_eq(racing_streams(), 0);
+}
