@@ -1,3 +1,14 @@
-test('tracer', executable('test_tracer', 'test_tracer.c', tracer_sources,
-  include_directories: project_includes,
-  dependencies: [dependency('criterion', required: false, disabler: true), threads]))
+unit_dependencies = [dependency('criterion'), cuda_headers, dl, threads]
+
+unit_suites = {
+  'decisions': [decision_sources],
+  'registry': [registry_sources],
+  'routine_call': [decision_sources],
+  'settings': [decision_sources],
+  'tracer': [tracer_sources],
+}
+
+foreach name, sources : unit_suites
+  test(name, executable('test_' + name, 'test_' + name + '.c', sources,
+    include_directories: project_includes, dependencies: unit_dependencies))
+endforeach

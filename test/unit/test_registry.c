@@ -1,0 +1,124 @@
+#include "shim/registry/allocations.h"
+#include "shim/registry/handles.h"
+#include "shim/registry/streams.h"
+
+#include <criterion/criterion.h>
+
+enum {
+    BASE = 0x10000000,
+    SIZE = 4096
+};
+
+#define CONTEXT(number) ((CUcontext)(uintptr_t)(number))
+
+static struct allocation found;
+static struct freeing freeing;
+
+static void add(uintptr_t base, size_t size, enum memory_kind kind)
+{
+    allocations_add(
+        &(struct allocation){.base = base, .size = size, .context = CONTEXT(1), .kind = kind});
+}
+
+static void add_and_free(uintptr_t base, size_t size, int thread)
+{
+    add(base, size, MEMORY_POOL);
+    allocations_retire(allocations_detach(base), &(struct freeing){.thread = thread});
+}
+
+Test(allocations, interior_pointers)
+{
+    add(BASE, SIZE, MEMORY_POOL);
+    cr_expect(allocations_find_containing(BASE + SIZE - 1, &found));
+    cr_expect_eq(found.base, BASE);
+    cr_expect_not(allocations_find_containing(BASE + SIZE, &found));
+    cr_expect_not(allocations_find_containing(0, &found));
+}
+
+Test(allocations, a_failed_free_loses_nothing)
+{
+    add(BASE, SIZE, MEMORY_LEGACY);
+    struct allocation *detached = allocations_detach(BASE);
+    cr_expect_not(allocations_find(BASE, &found));
+    allocations_reattach(detached);
+    cr_expect(allocations_find(BASE, &found));
+    cr_expect_not(allocations_find_freed(BASE, &found, &freeing));
+}
+
+Test(allocations, the_history_gives_the_latest_free)
+{
+    for (int thread = 1; thread <= 20; thread++)
+        add_and_free(BASE - (uintptr_t)thread * 256, (size_t)SIZE * 2, thread);
+    cr_expect(allocations_find_freed(BASE + 1, &found, &freeing));
+    cr_expect_eq(freeing.thread, 20);
+}
+
+Test(allocations, the_history_is_bounded)
+{
+    for (uintptr_t i = 0; i < 20000; i++)
+        add_and_free(BASE + i * SIZE, SIZE, 1);
+    cr_expect_not(allocations_find_freed(BASE, &found, &freeing));
+    cr_expect(allocations_find_freed(BASE + (uintptr_t)19000 * SIZE, &found, &freeing));
+}
+
+Test(allocations, pool_memory_outlives_its_context)
+{
+    add(BASE, SIZE, MEMORY_POOL);
+    add(BASE + SIZE, SIZE, MEMORY_LEGACY);
+    allocations_retire_context(CONTEXT(1), &(struct freeing){.with_context = true});
+    cr_expect(allocations_find(BASE, &found));
+    cr_expect(allocations_find_freed(BASE + SIZE, &found, &freeing) && freeing.with_context);
+}
+
+Test(allocations, one_unmap_retires_several_mappings)
+{
+    for (uintptr_t i = 0; i < 3; i++)
+        add(BASE + i * SIZE, SIZE, MEMORY_VMM);
+    allocations_retire_mappings(BASE, (size_t)2 * SIZE, &freeing);
+    cr_expect_not(allocations_find(BASE + SIZE, &found));
+    cr_expect(allocations_find(BASE + 2 * SIZE, &found));
+}
+
+Test(contexts, a_reused_handle_is_another_context)
+{
+    struct context_ref first;
+    struct context_ref second;
+    contexts_add(CONTEXT(1), 0, false);
+    cr_assert(contexts_find(CONTEXT(1), &first));
+    contexts_begin_close(&first);
+    cr_expect_eq(contexts_hold(&first), CONTEXT_CLOSING);
+    contexts_add(CONTEXT(1), 1, false);
+    contexts_end_close(&first, true);
+
+    cr_expect_eq(contexts_hold(&first), CONTEXT_GONE);
+    cr_assert(contexts_find(CONTEXT(1), &second));
+    cr_expect_eq(second.device, 1);
+    cr_expect_eq(contexts_hold(&second), CONTEXT_HELD);
+}
+
+Test(captures, per_thread_streams_are_told_apart)
+{
+    struct stream_info one = {CU_STREAM_PER_THREAD, {CONTEXT(1), 1, 0, true}, NULL, 1, true};
+    struct stream_info other = one;
+    other.thread = 2;
+    captures_add(&one);
+    captures_remove(&other);
+    cr_expect(captures_open_on(0) && !captures_open_on(1));
+    streams_remove_context(&one.context);
+    cr_expect_not(captures_open_anywhere());
+}
+
+Test(handles, a_reset_marks_only_the_handles_on_that_device)
+{
+    struct handle_info info;
+    cublasXtHandle_t handles[] = {(cublasXtHandle_t)&found, (cublasXtHandle_t)&freeing};
+    for (int device = 0; device < 2; device++) {
+        handles_add(handles[device], NULL);
+        handles_set_devices(handles[device], (int[]){device, device}, 2);
+    }
+    handles_note_reset(1);
+    cr_expect(handles_find(handles[0], &info) && !info.outlived_context);
+    cr_expect(handles_find(handles[1], &info) && info.outlived_context);
+    cr_expect_eq(info.devices.count, 2);
+    cr_expect_eq(handles_remove(handles[0]), 1);
+}
