@@ -15,6 +15,7 @@ enum shape {
 };
 
 enum {
+    MAX_PUNCTUATION = 8,
     SECONDS_PER_DAY = 86400
 };
 
@@ -38,35 +39,40 @@ static bool is_list(const struct trace_level *level)
     return level->shape == SHAPE_ROWS || level->shape == SHAPE_VALUES;
 }
 
-static void begin_text_item(struct trace_record *record, const struct trace_level *level,
-                            const char *key)
+/* Copying a literal becomes a store or two. */
+static inline char *put(char *at, const char *string)
 {
-    if (level->shape == SHAPE_LINES)
-        add(record, "i!  ");
-    else if (level->shape == SHAPE_ROWS)
-        add(record, "i!    ");
-    else if (level->has_items)
-        add(record, level->shape == SHAPE_PAIRS ? "; " : ", ");
-    if (key) {
-        add(record, key);
-        add(record, level->shape == SHAPE_LINES ? ": " : "=");
-    }
+    size_t length = strlen(string);
+    memcpy(at, string, length);
+    return at + length;
+}
+
+static char *put_lead(char *at, const struct trace_level *level, bool json)
+{
+    if (json)
+        return level->has_items ? put(at, ",") : at;
+    if (ends_items_with_newline(level))
+        return level->shape == SHAPE_LINES ? put(at, "i!  ") : put(at, "i!    ");
+    if (level->has_items)
+        return level->shape == SHAPE_PAIRS ? put(at, "; ") : put(at, ", ");
+    return at;
 }
 
 static void begin_item(struct trace_record *record, const char *key)
 {
     struct trace_level *level = innermost(record);
-    if (!record->json) {
-        begin_text_item(record, level, key);
-    } else {
-        if (level->has_items)
-            add(record, ",");
-        if (key) {
-            add(record, "\"");
-            add(record, key);
-            add(record, "\":");
-        }
+    size_t length = key ? strlen(key) : 0;
+    char *at = trace_text_reserve(&record->text, length + MAX_PUNCTUATION);
+    if (!at)
+        return;
+    at = put_lead(at, level, record->json);
+    if (key && record->json) {
+        at = put(mempcpy(put(at, "\""), key, length), "\":");
+    } else if (key) {
+        at = mempcpy(at, key, length);
+        at = level->shape == SHAPE_LINES ? put(at, ": ") : put(at, "=");
     }
+    trace_text_commit(&record->text, at);
     level->has_items = true;
 }
 
@@ -226,11 +232,17 @@ void trace_record_line(struct trace_record *record, const char *format, ...)
     trace_text_release(&line);
 }
 
+/* From the start of 1970, before which there were 477 leap years. */
+static unsigned days_before(unsigned year)
+{
+    return 365 * (year - 1970) + (year - 1) / 4 - (year - 1) / 100 + (year - 1) / 400 - 477;
+}
+
 static unsigned days_in_month(unsigned year, unsigned month)
 {
     static const uint8_t days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    return days[month] + (leap && month == 1);
+    bool leap = month == 1 && days_before(year + 1) - days_before(year) == 366;
+    return days[month] + leap;
 }
 
 /* gmtime_r would take a lock that a fork can leave held, and read the time zone's file. */
@@ -238,10 +250,11 @@ static void add_utc(struct trace_text *text, uint64_t time_us)
 {
     uint64_t seconds = time_us / 1000000;
     uint64_t day = seconds / SECONDS_PER_DAY;
-    unsigned year = 1970;
+    unsigned year = 1970 + (unsigned)(day / 366);
     unsigned month = 0;
-    for (; day >= 337 + days_in_month(year, 1); year++)
-        day -= 337 + days_in_month(year, 1);
+    day -= days_before(year);
+    for (; day >= days_before(year + 1) - days_before(year); year++)
+        day -= days_before(year + 1) - days_before(year);
     for (; day >= days_in_month(year, month); month++)
         day -= days_in_month(year, month);
 

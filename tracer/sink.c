@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,7 +29,8 @@ static bool is_forked;
 
 static int descriptor = NO_DESCRIPTOR;
 static bool is_own_file;
-static struct stat own_file;
+static bool own_file_seeks;
+static int own_mark;
 static bool was_reopened;
 static bool pipe_lock_is_stuck;
 
@@ -59,6 +61,12 @@ static void give_up(const char *action, const char *name, const char *cause)
     has_failed = true;
 }
 
+/* True of files, and false of pipes, sockets and terminals. */
+static bool can_seek(void)
+{
+    return lseek(descriptor, 0, SEEK_CUR) >= 0;
+}
+
 static void open_path(const char *path)
 {
     /* Without O_NONBLOCK, a named pipe that nobody reads would stop the program here. */
@@ -74,7 +82,11 @@ static void open_path(const char *path)
     else
         close(opened);
     is_own_file = true;
-    fstat(descriptor, &own_file);
+    own_file_seeks = can_seek();
+    /* The signal is a mark that stays with this opening of the file. Without O_ASYNC it is never
+     * sent. Comparing inodes would do too, but fstat slows the next write and stalls on NFS. */
+    fcntl(descriptor, F_SETSIG, SIGRTMAX - 3);
+    own_mark = fcntl(descriptor, F_GETSIG);
 }
 
 static void open_file(void)
@@ -114,9 +126,7 @@ static void open_destination(void)
 /* The program may have closed the descriptor, and may have a file of its own there by now. */
 static bool still_owns_file(void)
 {
-    struct stat now;
-    return fstat(descriptor, &now) == 0 && now.st_ino == own_file.st_ino &&
-           now.st_dev == own_file.st_dev;
+    return fcntl(descriptor, F_GETSIG) == own_mark;
 }
 
 static void reopen_file(void)
@@ -129,12 +139,10 @@ static void reopen_file(void)
     open_file();
 }
 
-static bool is_regular_file(void)
+static bool files_are_limited(void)
 {
-    struct stat status;
-    if (is_own_file)
-        return S_ISREG(own_file.st_mode);
-    return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
 }
 
 static bool set_pipe_lock(short type)
@@ -198,8 +206,9 @@ static int write_without_signal(const char *bytes, size_t count, int signal_numb
 
 static int write_record(const char *bytes, size_t count)
 {
-    if (is_regular_file())
-        return write_without_signal(bytes, count, SIGXFSZ);
+    if (is_own_file ? own_file_seeks : can_seek())
+        return files_are_limited() ? write_without_signal(bytes, count, SIGXFSZ)
+                                   : write_all(bytes, count);
     bool locked = lock_pipe();
     int error = write_without_signal(bytes, count, SIGPIPE);
     if (locked)

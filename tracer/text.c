@@ -3,6 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    MAX_DIGITS = 20
+};
+
 static const char hex_digits[] = "0123456789abcdef";
 
 void trace_text_init(struct trace_text *text)
@@ -46,14 +50,15 @@ bool trace_text_grow(struct trace_text *text, size_t extra)
 
 void trace_text_add_padded(struct trace_text *text, uint64_t value, int width)
 {
-    char digits[20];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = (char)('0' + value % 10);
-        value /= 10;
-        width--;
-    } while (start > 0 && (value || width > 0));
-    trace_text_add_bytes(text, digits + start, sizeof digits - start);
+    int count = 1;
+    for (uint64_t limit = 10; count < MAX_DIGITS && (value >= limit || count < width); limit *= 10)
+        count++;
+    char *at = trace_text_reserve(text, MAX_DIGITS);
+    if (!at)
+        return;
+    trace_text_commit(text, at + count);
+    for (; count > 0; value /= 10)
+        at[--count] = (char)('0' + value % 10);
 }
 
 void trace_text_add_uint(struct trace_text *text, uint64_t value)
@@ -70,15 +75,14 @@ void trace_text_add_int(struct trace_text *text, int64_t value)
 
 void trace_text_add_hex(struct trace_text *text, uint64_t value)
 {
-    char digits[18];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = hex_digits[value % 16];
-        value /= 16;
-    } while (value);
-    digits[--start] = 'x';
-    digits[--start] = '0';
-    trace_text_add_bytes(text, digits + start, sizeof digits - start);
+    char *at = trace_text_reserve(text, MAX_DIGITS);
+    if (!at)
+        return;
+    *at++ = '0';
+    *at++ = 'x';
+    for (int shift = (63 - __builtin_clzll(value | 1)) / 4 * 4; shift >= 0; shift -= 4)
+        *at++ = hex_digits[value >> shift & 15];
+    trace_text_commit(text, at);
 }
 
 void trace_text_add_real(struct trace_text *text, double value)
@@ -123,6 +127,17 @@ static bool is_plain(unsigned char byte)
     return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
 }
 
+/* The same for eight bytes at once. Each term sets the top bit of a byte that it objects to. */
+static bool are_plain(const unsigned char *bytes)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    uint64_t objections = word | (word + ones) | (word - ' ' * ones) |
+                          ((word ^ '"' * ones) - ones) | ((word ^ '\\' * ones) - ones);
+    return (objections & 0x80 * ones) == 0;
+}
+
 /* Adds one character that is not plain, and returns how many bytes it had. */
 static size_t add_special(struct trace_text *text, const unsigned char *at, bool json)
 {
@@ -145,6 +160,8 @@ void trace_text_add_escaped(struct trace_text *text, const char *string, bool js
     const unsigned char *end = at + strnlen(string, TRACE_STRING_MAX);
     while (at < end) {
         const unsigned char *run = at;
+        while (end - at >= 8 && are_plain(at))
+            at += 8;
         while (at < end && is_plain(*at))
             at++;
         trace_text_add_bytes(text, (const char *)run, (size_t)(at - run));

@@ -30,11 +30,25 @@ const char *trace_text_string(struct trace_text *text);
 /* Makes room for `extra` more bytes and a terminator. */
 bool trace_text_grow(struct trace_text *text, size_t extra);
 
-static inline void trace_text_add_bytes(struct trace_text *text, const char *bytes, size_t count)
+/* Where up to `count` more bytes can be put, or NULL. trace_text_commit() takes their end. */
+static inline char *trace_text_reserve(struct trace_text *text, size_t count)
 {
     if (count >= text->capacity - text->length && !trace_text_grow(text, count))
+        return NULL;
+    return text->data + text->length;
+}
+
+static inline void trace_text_commit(struct trace_text *text, const char *end)
+{
+    text->length = (size_t)(end - text->data);
+}
+
+static inline void trace_text_add_bytes(struct trace_text *text, const char *bytes, size_t count)
+{
+    char *at = trace_text_reserve(text, count);
+    if (!at)
         return;
-    memcpy(text->data + text->length, bytes, count);
+    memcpy(at, bytes, count);
     text->length += count;
 }
 

@@ -45,6 +45,18 @@ Test(tracer, escapes_what_a_terminal_or_a_parser_would_obey)
     }
 }
 
+Test(tracer, finds_any_byte_at_any_place_in_a_run)
+{
+    for (int byte = 1; byte < 256; byte++) {
+        bool plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+        for (int place = 0; place < 17; place++) {
+            char string[] = "abcdefghijklmnopq";
+            string[place] = (char)byte;
+            cr_assert_eq(strcmp(escaped(string, true), string) == 0, plain, "%d", byte);
+        }
+    }
+}
+
 Test(tracer, cuts_a_long_string_between_characters)
 {
     static char string[TRACE_STRING_MAX + 10];
