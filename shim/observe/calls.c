@@ -65,11 +65,11 @@ static CUcontext released_context(const struct hook_call *call)
 
 void observe_enter(struct hook_call *call)
 {
-    if (shim_settings.log_level == 0)
-        return;
     if (call->row->flags & HOOK_XT)
         origin_enter_xt();
-    else if ((call->row->flags & HOOK_FREE) && level_shows(call))
+    if (shim_settings.log_level == 0)
+        return;
+    if ((call->row->flags & HOOK_FREE) && level_shows(call))
         memory_before_free(call);
     else if (may_end_primary(call->id))
         primary_before = active_primary(call);
@@ -106,10 +106,10 @@ static void write_call(const struct sighting *seen, CUcontext released)
 void observe_leave(struct hook_call *call)
 {
     uint32_t flags = call->row->flags;
-    if (shim_settings.log_level == 0)
-        return;
     if (flags & HOOK_XT)
         origin_leave_xt();
+    if (shim_settings.log_level == 0)
+        return;
     if (!level_shows(call) && !has_failed(call) && !(flags & FOLLOWED))
         return;
 

@@ -1,5 +1,6 @@
 #include "shim/observe/origin.h"
 
+#include "shim/process/settings.h"
 #include "shim/process/thread.h"
 #include "shim/real/driver.h"
 #include "tracer/site.h"
@@ -20,8 +21,15 @@ static atomic_int running_anywhere;
 static SHIM_THREAD_LOCAL uint8_t running_here;
 static SHIM_THREAD_LOCAL uint8_t role;
 
+static bool is_needed(void)
+{
+    return shim_settings.log_level > 0 || shim_settings.mode == MODE_CHECK;
+}
+
 void origin_enter_xt(void)
 {
+    if (!is_needed())
+        return;
     /* Loads the unwinder here. A worker could not, if its caller is inside dlopen. */
     static atomic_bool can_unwind;
     if (!can_unwind) {
@@ -35,6 +43,8 @@ void origin_enter_xt(void)
 
 void origin_leave_xt(void)
 {
+    if (!is_needed())
+        return;
     running_here--;
     running_anywhere--;
 }

@@ -14,6 +14,7 @@ enum call_origin {
 void origin_enter_xt(void);
 void origin_leave_xt(void);
 
+/* From log level 1, and in check mode. */
 enum call_origin origin_of(const struct hook_call *call);
 
 /* NULL for the program. */

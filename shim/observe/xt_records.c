@@ -85,10 +85,8 @@ static void add_devices(struct trace_record *record, const struct xt_event *even
     trace_record_close(record);
 }
 
-void observe_xt_enter(struct hook_call *call, const struct xt_event *event)
+static void write_entry(struct hook_call *call, const struct xt_event *event)
 {
-    if (shim_settings.log_level == 0)
-        return;
     struct trace_record record;
     sighting_start(call);
     struct sighting seen = sighting_of(call);
@@ -98,6 +96,12 @@ void observe_xt_enter(struct hook_call *call, const struct xt_event *event)
     add_devices(&record, event);
     add_operands(&record, event, false);
     sighting_end_record(&record, &seen);
+}
+
+void observe_xt_enter(struct hook_call *call, const struct xt_event *event)
+{
+    if (shim_settings.log_level > 0)
+        write_entry(call, event);
     origin_enter_xt();
 }
 
@@ -179,9 +183,8 @@ static void note_wait(const struct sighting *seen, const struct xt_outcome *outc
 void observe_xt_leave(struct hook_call *call, const struct xt_event *event)
 {
     CUresult fault = xt_messages_find_fault(event);
+    origin_leave_xt();
     if (shim_settings.log_level > 0) {
-        origin_leave_xt();
-        call->status = (int)event->outcome.status;
         struct sighting seen = sighting_of(call);
         if (fault != CUDA_SUCCESS)
             fault_report(&seen, fault);
