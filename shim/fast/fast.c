@@ -57,7 +57,7 @@ static struct kit *open_device(struct run *run, int device)
 static void close_device(struct kit *kit)
 {
     struct context_ref context = kit->context;
-    DRIVER(cuCtxSetCurrent, context.handle);
+    (void)DRIVER_INSIST(cuCtxSetCurrent, context.handle);
     kit_give_back(kit);
     contexts_drop(&context);
 }
@@ -82,17 +82,17 @@ static void run_resident(struct run *run, struct kit *kit, const struct xt_call 
 }
 
 /* Asking the driver takes longer than a small call, so memory that the kit has is used first. */
-static size_t room_for(const struct task *task, const struct kit *kit, int sharers)
+static size_t room_for(const struct task *task, const struct kit *kit, size_t sharers)
 {
     if (shim_settings.has_memory_limit)
-        return shim_settings.memory_limit / (size_t)sharers;
+        return shim_settings.memory_limit / sharers;
     if (layout_whole_bytes(task) <= kit->memory_size)
         return kit->memory_size;
-    return size_max(stage_room(kit->context.device) / (size_t)sharers, kit->memory_size);
+    return size_max(stage_room(kit->context.device) / sharers, kit->memory_size);
 }
 
 /* `sharers` is how many lanes of the call are on this one's device. */
-static bool prepare_lane(struct run *run, struct lane *lane, int sharers)
+static bool prepare_lane(struct run *run, struct lane *lane, size_t sharers)
 {
     size_t room = room_for(&lane->task, lane->kit, sharers);
     /* The limit, or the free memory a moment ago, can be more than there is. */
@@ -104,24 +104,24 @@ static bool prepare_lane(struct run *run, struct lane *lane, int sharers)
             run->result.reason = "the host is out of memory";
             return schedule_build(&lane->task, &lane->layout, lane->kit->memory, &lane->schedule);
         }
-        size_t free_bytes, total;
+        size_t free_bytes = 0, total;
         if (status != CUDA_ERROR_OUT_OF_MEMORY ||
             DRIVER(cuMemGetInfo_v2, &free_bytes, &total) != CUDA_SUCCESS) {
             run->result.reason = "no device memory could be allocated";
             return false;
         }
-        room = size_min(lane->layout.bytes, free_bytes / (size_t)sharers) / 4 * 3;
+        room = size_min(lane->layout.bytes, free_bytes / sharers) / 4 * 3;
     }
     run->result.reason = "the operands do not fit in the device memory that the call may take";
     run->result.block_dim = layout_stock_block_dim(&lane->task.call, room);
     return false;
 }
 
-static int count_sharers(const struct device_list *devices, int count, int device)
+static size_t count_sharers(const struct device_list *devices, int count, int lane)
 {
-    int sharers = 0;
+    size_t sharers = 1;
     for (int i = 0; i < count; i++)
-        sharers += devices->ordinals[i] == device;
+        sharers += i != lane && devices->ordinals[i] == devices->ordinals[lane];
     return sharers;
 }
 
@@ -129,15 +129,14 @@ static int count_sharers(const struct device_list *devices, int count, int devic
 static bool prepare_lanes(struct run *run, struct lane *lanes, int count)
 {
     for (int i = 0; i < count; i++) {
-        int device = run->devices.ordinals[i];
         if (i > 0)
-            lanes[i].kit = open_device(run, device);
+            lanes[i].kit = open_device(run, run->devices.ordinals[i]);
         if (!lanes[i].kit)
             return false;
         lanes[i].task = task_describe(run->request, &lanes[i].kit->context, &run->scalars);
         if (count > 1)
             task_take_share(&lanes[i].task, i, count);
-        if (!prepare_lane(run, &lanes[i], count_sharers(&run->devices, count, device)))
+        if (!prepare_lane(run, &lanes[i], count_sharers(&run->devices, count, i)))
             return false;
     }
     return true;
@@ -227,7 +226,7 @@ struct fast_result fast_run(const struct fast_request *request)
         DRIVER(cuCtxPushCurrent_v2, first.handle) != CUDA_SUCCESS)
         return (struct fast_result){.reason = "the device's primary context is not active"};
     run_on_devices(&run);
-    DRIVER(cuCtxPopCurrent_v2, &popped);
+    (void)DRIVER_INSIST(cuCtxPopCurrent_v2, &popped);
     return run.result;
 }
 

@@ -4,7 +4,7 @@
 #include "shim/real/driver.h"
 #include "shim/registry/streams.h"
 #include "shim/stage/buffer.h"
-#include "shim/stage/slots.h"
+#include "shim/stage/life.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -29,11 +29,10 @@ struct shared_blas {
 
 /* What is cached on one device. */
 struct station {
-    struct context_ref context;
-    unsigned long long life; /* 0 when the station is empty */
+    struct context_life life;
     int users;
     struct kit *idle;
-    int blas_count;
+    int blas_count; /* 0 when the station is empty */
     struct shared_blas blas[MAX_LIBRARIES];
 };
 
@@ -54,10 +53,10 @@ static void kit_destroy(struct kit *kit)
     for (int queue = 0; queue < QUEUE_COUNT; queue++)
         for (int i = 0; i < QUEUE_WINDOW; i++)
             if (kit->events[queue][i])
-                DRIVER(cuEventDestroy_v2, kit->events[queue][i]);
+                (void)DRIVER_INSIST(cuEventDestroy_v2, kit->events[queue][i]);
     for (int i = 0; i < STREAM_COUNT; i++)
         if (kit->streams[i])
-            DRIVER(cuStreamDestroy_v2, kit->streams[i]);
+            (void)DRIVER_INSIST(cuStreamDestroy_v2, kit->streams[i]);
     free(kit);
 }
 
@@ -84,16 +83,14 @@ static void station_forget(struct station *station)
 }
 
 /* Call with the lock held. Counts the caller as a user unless it returns NULL. */
-static struct shared_blas *station_join(const struct context_ref *context, unsigned long long life,
+static struct shared_blas *station_join(struct station *station, const struct context_life *life,
                                         const struct cublas_library *library)
 {
-    struct station *station = &stations[context->device];
-    if (station->life != life || (life == 1 && station->context.serial != context->serial)) {
+    if (station->blas_count == 0 || !context_life_equals(&station->life, life)) {
         if (station->users > 0)
             return NULL;
         station_forget(station);
-        station->context = *context;
-        station->life = life;
+        station->life = *life;
     }
     int index = 0;
     while (index < station->blas_count && station->blas[index].library != library)
@@ -133,10 +130,10 @@ struct kit *kit_take(const struct context_ref *context, const struct cublas_libr
                      const char **reason)
 {
     struct station *station = &stations[context->device];
-    unsigned long long life = stage_context_life(context->handle);
+    struct context_life life = context_life_of(context);
 
     pthread_mutex_lock(&stations_lock);
-    struct shared_blas *blas = life ? station_join(context, life, library) : NULL;
+    struct shared_blas *blas = station_join(station, &life, library);
     struct kit *kit = blas ? station->idle : NULL;
     if (kit)
         station->idle = kit->next;
@@ -201,7 +198,7 @@ CUresult kit_reserve(struct kit *kit, size_t size, size_t room)
     if (rounded <= room && rounded <= CACHE_BYTES - BLAS_HANDLE_BYTES)
         size = rounded;
 
-    CUdeviceptr memory;
+    CUdeviceptr memory = 0;
     CUresult status = DRIVER(cuMemAlloc_v2, &memory, size);
     if (status == CUDA_SUCCESS) {
         kit->memory = (char *)memory;
@@ -224,14 +221,14 @@ cublasStatus_t kit_compute(struct kit *kit, const struct xt_call *call, CUstream
 void kit_quiesce(struct kit *kit)
 {
     for (int i = 0; i < STREAM_COUNT; i++)
-        DRIVER(cuStreamSynchronize, kit->streams[i]);
+        (void)DRIVER_INSIST(cuStreamSynchronize, kit->streams[i]);
 }
 
 static void station_destroy(struct station *station)
 {
     struct driver_scope scope;
-    if (stage_context_life(station->context.handle) != station->life ||
-        driver_scope_open_in(&scope, station->context.handle) != CUDA_SUCCESS) {
+    if (context_life_is_over(&station->life) ||
+        driver_scope_open_in(&scope, station->life.context.handle) != CUDA_SUCCESS) {
         station_forget(station);
         return;
     }
@@ -249,12 +246,12 @@ void kits_release(CUcontext context)
     for (struct station *station = stations; station < stations + MAX_DEVICES; station++) {
         struct station taken = {0};
         pthread_mutex_lock(&stations_lock);
-        if (station->users == 0 && (!context || station->context.handle == context)) {
+        if (station->users == 0 && (!context || station->life.context.handle == context)) {
             taken = *station;
             *station = (struct station){0};
         }
         pthread_mutex_unlock(&stations_lock);
-        if (taken.life)
+        if (taken.blas_count > 0)
             station_destroy(&taken);
     }
 }

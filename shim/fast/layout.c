@@ -83,10 +83,10 @@ static size_t place(const struct task *task, struct layout *layout)
     layout->bytes = 0;
     for (enum xt_operand_index i = 0; i < OPERAND_COUNT; i++) {
         struct area *area = &layout->areas[i];
-        enum xt_operand_index owner = area->owner = i;
+        area->owner = i;
         if (task->routes[i] == ROUTE_NONE)
             continue;
-        owner = owner_of(task, i);
+        enum xt_operand_index owner = owner_of(task, i);
         if (owner != i && area->depth == 0 && layout->areas[owner].depth == 0) {
             *area = layout->areas[owner];
             continue;

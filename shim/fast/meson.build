@@ -1,3 +1,3 @@
 fast_sources = files(
   'blas.c', 'fast.c', 'kit.c', 'layout.c', 'pipeline.c', 'schedule.c', 'task.c',
-  '../stage/copiers.c', '../stage/host_copy.c', '../stage/slots.c')
+  '../stage/copiers.c', '../stage/host_copy.c', '../stage/life.c', '../stage/slots.c')

@@ -46,7 +46,7 @@ static CUevent *event_of(const struct cursor *at, const struct flight *flight)
 
 static void mark_on_device(const struct cursor *at, struct flight *flight, CUstream stream)
 {
-    CUevent *event = event_of(at, flight), made;
+    CUevent *event = event_of(at, flight), made = NULL;
     flight->phase = FLIGHT_ON_DEVICE;
     if (!*event && succeeded(at, DRIVER(cuEventCreate, &made, CU_EVENT_DISABLE_TIMING),
                              "no event could be created"))
@@ -152,7 +152,7 @@ static bool start_transfer(const struct cursor *at, const struct transfer *trans
 {
     flight->piece = *transfer;
     if (needs_slot(at, transfer)) {
-        CUresult status = slots_take(at->lane->kit->context.handle, &flight->slot);
+        CUresult status = slots_take(&at->lane->kit->context, &flight->slot);
         if (!succeeded(at, status, "no pinned memory could be allocated") || !flight->slot)
             return false;
         cut_piece(at, flight);
@@ -268,7 +268,7 @@ static bool lane_is_done(const struct lane *lane)
 
 static void lane_abandon(struct lane *lane)
 {
-    DRIVER(cuCtxSetCurrent, lane->kit->context.handle);
+    (void)DRIVER_INSIST(cuCtxSetCurrent, lane->kit->context.handle);
     kit_quiesce(lane->kit);
     for (int queue = 0; queue < QUEUE_COUNT; queue++) {
         struct progress *progress = &lane->progress[queue];

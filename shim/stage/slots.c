@@ -2,6 +2,7 @@
 
 #include "shim/process/thread.h"
 #include "shim/real/driver.h"
+#include "shim/stage/life.h"
 
 #include <pthread.h>
 
@@ -11,8 +12,7 @@ enum {
 
 struct slot {
     void *memory; /* NULL until it is made */
-    CUcontext context;
-    unsigned long long life;
+    struct context_life owner;
     bool taken;
     bool retiring; /* its context is about to go */
 };
@@ -21,14 +21,6 @@ static struct slot_table {
     pthread_mutex_t lock;
     struct slot slots[MAX_SLOTS];
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-unsigned long long stage_context_life(CUcontext context)
-{
-    unsigned long long id = 0;
-    if (DRIVER_HAS(cuCtxGetId) && DRIVER(cuCtxGetId, context, &id) != CUDA_SUCCESS)
-        return 0;
-    return id + 1;
-}
 
 /* Prefers a slot that is already made. */
 static struct slot *claim(void)
@@ -63,20 +55,18 @@ static bool any_is_made(void)
 
 static bool is_usable(const struct slot *slot)
 {
-    return slot->memory && stage_context_life(slot->context) == slot->life;
+    return slot->memory && !context_life_is_over(&slot->owner);
 }
 
-CUresult slots_take(CUcontext current, void **slot)
+CUresult slots_take(const struct context_ref *current, void **slot)
 {
     struct slot *claimed = claim();
     *slot = claimed && is_usable(claimed) ? claimed->memory : NULL;
     if (!claimed || *slot)
         return CUDA_SUCCESS;
 
-    struct slot made = {.context = current, .life = stage_context_life(current), .taken = true};
-    CUresult status =
-        made.life ? DRIVER(cuMemHostAlloc, &made.memory, SLOT_BYTES, CU_MEMHOSTALLOC_PORTABLE)
-                  : CUDA_ERROR_INVALID_CONTEXT;
+    struct slot made = {.owner = context_life_of(current), .taken = true};
+    CUresult status = DRIVER(cuMemHostAlloc, &made.memory, SLOT_BYTES, CU_MEMHOSTALLOC_PORTABLE);
     if (status != CUDA_SUCCESS) {
         store(claimed, (struct slot){0});
         return status == CUDA_ERROR_OUT_OF_MEMORY && any_is_made() ? CUDA_SUCCESS : status;
@@ -100,7 +90,7 @@ static bool try_release(struct slot *slot, CUcontext context)
 {
     pthread_mutex_lock(&table.lock);
     struct slot seen = *slot;
-    bool wanted = seen.memory && (!context || seen.context == context);
+    bool wanted = seen.memory && (!context || seen.owner.context.handle == context);
     if (wanted && !seen.taken)
         *slot = (struct slot){0};
     else if (wanted && context)
@@ -109,8 +99,8 @@ static bool try_release(struct slot *slot, CUcontext context)
 
     struct driver_scope scope;
     if (wanted && !seen.taken && is_usable(&seen) &&
-        driver_scope_open_in(&scope, seen.context) == CUDA_SUCCESS) {
-        DRIVER(cuMemFreeHost, seen.memory);
+        driver_scope_open_in(&scope, seen.owner.context.handle) == CUDA_SUCCESS) {
+        (void)DRIVER_INSIST(cuMemFreeHost, seen.memory);
         driver_scope_close(&scope);
     }
     return !wanted || !seen.taken;
