@@ -1,0 +1,204 @@
+/* Calls of chosen shapes and placements. CALL stands for the four words of trial_create(). */
+#include "test/fast/trial.h"
+
+#include <dlfcn.h>
+#include <float.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    CALLERS = 6,
+    ROUNDS = 3,
+};
+
+static cublasXtHandle_t selected;
+
+static cublasXtHandle_t handle(void)
+{
+    return selected ? selected : scenario_handle();
+}
+
+/* LIST: the devices of the calls that follow. */
+static const char *select_devices(const char *const *parameters)
+{
+    int devices[TEST_MAX_DEVICES], count = 0;
+    for (const char *digit = parameters[0]; *digit && count < TEST_MAX_DEVICES; digit++)
+        devices[count++] = *digit - '0';
+    selected = test_xt_create(count, devices);
+    return "selected";
+}
+
+/* CALL */
+static const char *call(const char *const *parameters)
+{
+    struct trial trial = trial_create(parameters);
+    const char *verdict = trial_run(&trial, handle());
+    trial_destroy(&trial);
+    return verdict;
+}
+
+/* FIGURE/CALL: what the call adds to a figure of the simulator's, on each device. */
+static const char *count(const char *const *parameters)
+{
+    struct trial trial = trial_create(parameters + 1);
+    long long before[TEST_MAX_DEVICES];
+    int devices = test_device_count();
+    for (int i = 0; i < devices; i++)
+        before[i] = simulator_figure(parameters[0], i);
+    CHECK_OK(test_call_issue(&trial.call, handle()));
+    const char *outcome = "";
+    for (int i = 0; i < devices; i++)
+        outcome = outcome_format("%s%s%lld", outcome, i ? " " : "",
+                                 simulator_figure(parameters[0], i) - before[i]);
+    CHECK(trial_is_right(&trial));
+    trial_destroy(&trial);
+    return outcome;
+}
+
+static void *call_in_rounds(void *trial)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        trial_reload(trial);
+        if (!word_is(trial_run(trial, handle()), "right"))
+            return trial;
+    }
+    return NULL;
+}
+
+/* CALL: on several threads at once, which have no context and share the handle. */
+static const char *crowd(const char *const *parameters)
+{
+    struct trial trials[CALLERS];
+    pthread_t threads[CALLERS];
+    bool right = true;
+    handle();
+    for (size_t i = 0; i < CALLERS; i++)
+        trials[i] = trial_create(parameters);
+    for (size_t i = 0; i < CALLERS; i++)
+        CHECK_OK(pthread_create(&threads[i], NULL, call_in_rounds, &trials[i]));
+    for (size_t i = 0; i < CALLERS; i++) {
+        void *failed;
+        CHECK_OK(pthread_join(threads[i], &failed));
+        right &= !failed;
+    }
+    for (size_t i = 0; i < CALLERS; i++)
+        trial_destroy(&trials[i]);
+    return right ? "right" : "wrong";
+}
+
+/* CALL: in a context of the program's own, which also owns the operands. */
+static const char *own_context(const char *const *parameters)
+{
+    handle();
+    CUcontext context = test_create_context(0);
+    const char *verdict = call(parameters);
+    CHECK(test_current_context() == context);
+    CHECK_OK(cuCtxDestroy(context));
+    return verdict;
+}
+
+/* CALL: only the first half of each pageable operand is registered. */
+static const char *half_registered(const char *const *parameters)
+{
+    struct trial trial = trial_create(parameters);
+    for (size_t i = 0; i < TEST_OPERAND_COUNT; i++)
+        CHECK_OK(cuMemHostRegister(trial.buffers[i].data, trial.buffers[i].size / 2, 0));
+    cublasStatus_t status = test_call_issue(&trial.call, handle());
+    for (size_t i = 0; i < TEST_OPERAND_COUNT; i++)
+        CHECK_OK(cuMemHostUnregister(trial.buffers[i].data));
+    bool right = status == CUBLAS_STATUS_SUCCESS && trial_is_right(&trial);
+    trial_destroy(&trial);
+    return right ? "right" : "wrong";
+}
+
+/* CALL, with n = 1: C has one column, so its ld can be beyond 32 bits without the memory. */
+static const char *wide(const char *const *parameters)
+{
+    struct trial trial = trial_create(parameters);
+    trial.call.ld[TEST_C] = (size_t)INT_MAX + 9;
+    const char *verdict = trial_run(&trial, handle());
+    trial_destroy(&trial);
+    return verdict;
+}
+
+/* CALL: while a stream captures a graph. */
+static const char *capturing(const char *const *parameters)
+{
+    struct trial trial = trial_create(parameters);
+    CUstream stream = test_create_stream(CU_STREAM_NON_BLOCKING);
+    CUgraph graph;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    handle();
+    CHECK_OK(cuStreamBeginCapture(stream, mode));
+    cublasStatus_t status = test_call_issue(&trial.call, handle());
+    CHECK_OK(cuStreamEndCapture(stream, &graph));
+    CHECK_OK(cuGraphDestroy(graph));
+    CHECK_OK(cuStreamDestroy(stream));
+    bool right = status == CUBLAS_STATUS_SUCCESS && trial_is_right(&trial);
+    trial_destroy(&trial);
+    return right ? "right" : "wrong";
+}
+
+/* CALL: while a stream is held back until the call has returned. */
+static const char *blocked(const char *const *parameters)
+{
+    struct trial trial = trial_create(parameters);
+    CUstream stream = test_create_stream(CU_STREAM_NON_BLOCKING);
+    struct test_gate gate = {0};
+    test_gate_close(&gate, stream);
+    cublasStatus_t status = test_call_issue(&trial.call, handle());
+    bool overtook = test_gate_is_closed(&gate);
+    test_gate_open(&gate);
+    CHECK_OK(cuStreamDestroy(stream));
+    bool right = status == CUBLAS_STATUS_SUCCESS && trial_is_right(&trial);
+    trial_destroy(&trial);
+    return !overtook ? "waited for the device" : right ? "right" : "wrong";
+}
+
+/* Times the identity, an input keeps its last bits only in full single precision. */
+static const char *precision(const char *const *parameters)
+{
+    (void)parameters;
+    const size_t n = 1024;
+    float *a = calloc(3 * n * n, sizeof *a), *b = a + n * n, *c = b + n * n;
+    CHECK(a);
+    for (size_t i = 0; i < n * n; i++) {
+        a[i] = 1 + (float)(i % 1000) * FLT_EPSILON;
+        b[i] = i % (n + 1) == 0 ? 1.0F : 0.0F;
+    }
+    CHECK_OK(cublasXtSgemm(handle(), CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &(float){1}, a, n, b, n,
+                           &(float){0}, c, n));
+    bool exact = true;
+    for (size_t i = 0; i < n * n; i++)
+        exact &= a[i] == c[i];
+    free(a);
+    return exact ? "right" : "rounded";
+}
+
+/* RATIO/CALL: the handle gives the CPU that share of a dgemm. */
+static const char *cpu_ratio(const char *const *parameters)
+{
+    void *blas = dlopen("libblas.so.3", RTLD_NOW);
+    CHECK(blas);
+    CHECK_OK(
+        cublasXtSetCpuRoutine(handle(), CUBLASXT_GEMM, CUBLASXT_DOUBLE, dlsym(blas, "dgemm_")));
+    CHECK_OK(
+        cublasXtSetCpuRatio(handle(), CUBLASXT_GEMM, CUBLASXT_DOUBLE, strtof(parameters[0], NULL)));
+    return call(parameters + 1);
+}
+
+const struct scenario scenarios[] = {
+    {"select", select_devices},
+    {"call", call},
+    {"count", count},
+    {"crowd", crowd},
+    {"own_context", own_context},
+    {"half_registered", half_registered},
+    {"wide", wide},
+    {"capturing", capturing},
+    {"blocked", blocked},
+    {"precision", precision},
+    {"cpu_ratio", cpu_ratio},
+    {0},
+};

@@ -1,0 +1,10 @@
+trial = static_library('trial', 'trial.c', dependencies: test_support)
+foreach name : ['calls', 'resources']
+  executable(name, name + '.c', link_with: [scenario_main, trial], dependencies: test_support)
+endforeach
+
+shared_library('blas_to_xt', 'blas_to_xt.c', dependencies: test_support)
+
+test('fast_schedule', executable('test_schedule', 'test_schedule.c',
+  '../../shim/fast/layout.c', '../../shim/fast/schedule.c', '../../shim/routine/call.c',
+  include_directories: project_includes, dependencies: [cuda_headers, dependency('criterion')]))

@@ -1,0 +1,110 @@
+"""The fast path's caches and threads, and its conduct when a call fails; see resources.c."""
+
+import os
+import re
+
+import pytest
+
+MIB = 1 << 20
+SMALL = "call/dgemm/30/-/pageable"
+MEDIUM = "call/dgemm/900x900x20/-/pageable"
+HELD = ["live_bytes", "pinned_bytes", "cublas_handles", "streams", "events"]
+
+
+def run_steps(run, *steps, settings=None, **options):
+    result = run("fast/resources", *steps, settings={"FAST": 1} | (settings or {}), **options)
+    calls = [step for step in steps if step.startswith("call/")]
+    assert [result.outcomes[call] for call in calls] == ["right"] * len(calls)
+    assert not calls or result.counters["fast"] == len(calls)
+    return result.outcomes
+
+
+def figures(label):
+    return [f"figure/{name}/{label}" for name in HELD]
+
+
+def held(outcomes, label):
+    return {name: [int(n) for n in outcomes[f"figure/{name}/{label}"].split()] for name in HELD}
+
+
+@pytest.mark.sim_only
+@pytest.mark.sanitize
+def test_the_cache_goes_with_the_last_handle(run):
+    steps = [*figures("start"), MEDIUM, "visit", *figures("used"), "destroy", *figures("end")]
+    outcomes = run_steps(run, *steps, devices=2)
+    used = held(outcomes, "used")
+    assert min(used["live_bytes"]) > 0 and sum(used["pinned_bytes"]) > 0
+    assert used["cublas_handles"] == [1, 1]
+    assert held(outcomes, "end") == held(outcomes, "start")
+
+
+@pytest.mark.sim_only
+def test_a_second_call_reuses_the_cache(run):
+    outcomes = run_steps(run, SMALL, *figures("first"), SMALL, *figures("second"))
+    first, second = held(outcomes, "first"), held(outcomes, "second")
+    assert [first[name] for name in HELD if name != "pinned_bytes"] == [
+        second[name] for name in HELD if name != "pinned_bytes"
+    ]
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize("device", [0, 1])
+def test_the_cache_goes_with_its_context(run, device):
+    outcomes = run_steps(run, MEDIUM, f"reset/{device}", *figures("reset"), MEDIUM, devices=2)
+    after = held(outcomes, "reset")
+    assert (after["live_bytes"][device], after["cublas_handles"][device]) == (0, 0)
+    assert after["live_bytes"][1 - device] > 0
+
+
+@pytest.mark.sim_only
+def test_a_large_call_leaves_little_cached(run):
+    outcomes = run_steps(run, "call/zsyrk/4200x4200x1/z/pageable", "figure/peak_bytes", *figures(1))
+    assert int(outcomes["figure/peak_bytes"]) > 256 * MIB
+    assert held(outcomes, 1)["live_bytes"][0] <= 160 * MIB
+    assert held(outcomes, 1)["pinned_bytes"][0] <= 128 * MIB
+
+
+@pytest.mark.sim_only
+def test_the_limit_is_kept(run):
+    steps = [SMALL, "call/dgemm/700/-/pageable", "figure/peak_bytes"]
+    outcomes = run_steps(run, *steps, settings={"MEMORY_LIMIT": "3M"})
+    assert MIB < int(outcomes["figure/peak_bytes"]) <= 3 * MIB
+
+
+@pytest.mark.gpu_only
+def test_a_reset_on_a_gpu(run):
+    run_steps(run, MEDIUM, "reset/0", MEDIUM, "destroy")
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one CPU gets no copy thread")
+def test_threads_start_on_need_and_end_when_idle(run):
+    steps = ["confine/2", SMALL, "copiers/small", MEDIUM, "await_copiers/1", "forked"]
+    outcomes = run_steps(run, *steps, "await_copiers/0", MEDIUM, "await_copiers/1/again")
+    counts = ["copiers/small", "await_copiers/1", "forked", "await_copiers/0"]
+    assert [outcomes[step] for step in [*counts, "await_copiers/1/again"]] == list("01001")
+
+
+@pytest.mark.sanitize
+def test_one_cpu_needs_no_thread(run):
+    assert run_steps(run, "confine/1", MEDIUM, "copiers")["copiers"] == "0"
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize(
+    ("call", "devices", "limit", "writes_early"),
+    [
+        ("dgemm/24/-/legacy", 1, "1M", True),
+        ("dtrsm/24/-/pinned", 1, "1M", False),
+        pytest.param("dgemm/200x200x8/-/pageable", 1, "1M", False, marks=pytest.mark.sanitize),
+        ("dgemm/16/-/pageable,pinned,legacy", 1, "3K", True),
+        pytest.param("dgemm/20/-/pageable", 2, "4K", True, marks=pytest.mark.sanitize),
+    ],
+)
+def test_each_driver_call_fails_in_turn(run, call, devices, limit, writes_early):
+    """beta is neither 0 nor 1, so a call that applied it twice would be wrong."""
+    step = f"fail_each/{call}"
+    options = {"devices": devices, "fail_from": "libxtfix.so"}
+    outcome = run_steps(run, step, settings={"MEMORY_LIMIT": limit}, **options)[step]
+    found = re.fullmatch(r"[1-9]\d* fell back, (\d+) failed, 0 leaked", outcome)
+    assert found, outcome
+    assert int(found[1]) > 0 or not writes_early
