@@ -1,0 +1,199 @@
+"""Measures the fast path against stock Xt, hand-tuned Xt and the floor, and then the shim's
+overhead, on device 0.
+
+It runs what is already built in $BUILD_DIR (default build/), and needs about 25 GB of host memory
+and 15 GB on the GPU. The exit status is 1 if a result was wrong, and 3 if a target was missed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from bench_cases import GIB, Case, all_cases, square
+from bench_nvblas import find_openblas, measure_nvblas
+from bench_report import Results, markdown, plot, verdicts
+from bench_timer import PROGRAMS, SHIM, BenchError, CallFailed, Timer, start_timer
+
+PARTS = ["fast", "floor", "stock", "tuned", "nvblas", "overhead"]
+MISSED = 3  # the exit status
+NVBLAS_ORDER = 8192
+SECONDS = 0.1  # of repeats, beyond those asked for
+WORTH_REPEATING_MS = 1000
+
+
+def measure_floor(timer: Timer, case: Case, machine: Results) -> Results:
+    resident = replace(case, memory=("legacy",) * 3)
+    up, down = case.bus_bytes()
+    bounds = {
+        "cublas_ms": timer.time(resident, 3, SECONDS, library="cublas")["ms"],
+        "up_ms": up / machine["up"] * 1e3,
+        "down_ms": down / machine["down"] * 1e3,
+    }
+    return bounds | {"ms": max(bounds.values())}
+
+
+def measure_xt(timer: Timer, case: Case, **options: Any) -> Results:
+    """A call that takes over a second is timed once."""
+    once = timer.time(case, 0, SECONDS, **options)
+    if once["calls"] > 3 or once["ms"] > WORTH_REPEATING_MS:
+        return once
+    return timer.time(case, 3, SECONDS, **options)
+
+
+def measure_tuned(timer: Timer, case: Case) -> Results:
+    """Halves the block size from the largest side until calls get clearly slower."""
+    tried: dict[tuple[int, bool], float] = {}
+    for pinning in (True, False) if "pageable" in case.memory else (False,):
+        block = min(1 << (max(case.sizes) - 1).bit_length(), 16384)
+        while block >= min(*case.sizes, 128):
+            try:
+                ms = timer.time(case, 0, SECONDS, block=block, pinning=pinning)["ms"]
+            except CallFailed:  # Xt's buffers for so large a block do not fit
+                block //= 2
+                continue
+            tried[block, pinning] = ms
+            if ms > 1.3 * min(tried.values()):
+                break
+            block //= 2
+    if not tried:
+        raise BenchError(f"{case.name}: stock Xt failed with every block size")
+    block, pinning = min(tried, key=lambda key: tried[key])
+    best = timer.time(case, 3, SECONDS, block=block, pinning=pinning)
+    return best | {"block": block, "pinning": pinning}
+
+
+def warm_up(timer: Timer, cases: list[Case]) -> None:
+    """The first call of a process loads cuBLAS's kernels, which is no part of any case."""
+    for routine in dict.fromkeys(case.routine for case in cases):
+        timer.time(square(routine, min(1024, *cases[0].sizes), "pageable"), 0, 0)
+
+
+def measure_without_shim(rows: dict[Case, Results], parts: list[str], scale: int) -> Results:
+    with start_timer(fast=False) as timer:
+        machine = timer.ask("machine", max(2 * GIB // scale**2 // 8, 1) * 8)
+        warm_up(timer, list(rows))
+        known: dict[str, Results] = {}
+        for case, row in rows.items():
+            found = known.setdefault(replace(case, limit=None).name, {})
+            if "floor" in parts and "floor" not in found:
+                found["floor"] = measure_floor(timer, case, machine)
+            if "stock" in parts and "stock" not in found:
+                found["stock"] = measure_xt(timer, case)
+            if "tuned" in parts and "tuned" not in found:
+                found["tuned"] = measure_tuned(timer, case)
+            # Xt knows no limit, and the block size that suits it best needs more than that.
+            row |= {k: v for k, v in found.items() if not (case.limit and k == "tuned")}
+    return machine | {"cpus": len(os.sched_getaffinity(0))}
+
+
+def measure_fast(rows: dict[Case, Results]) -> None:
+    for limit in dict.fromkeys(case.limit for case in rows):
+        cases = [case for case in rows if case.limit == limit]
+        with start_timer(fast=True, limit=limit) as timer:
+            for case in cases:
+                rows[case]["fast"] = timer.time(case, 5, SECONDS)
+
+
+def measure_overhead() -> Results:
+    """What the shim costs a program when the fast path is off."""
+    command = [sys.executable, str(Path(__file__).with_name("overhead.py"))]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    return {"table": done.stdout.strip(), "status": done.returncode}
+
+
+def measure(options: argparse.Namespace, results: Results) -> None:
+    """Fills `results` as it goes, so that a failure loses nothing that came before it."""
+    if not SHIM.exists() or not (PROGRAMS / "timer").exists():
+        raise BenchError(f"{SHIM} or the benchmark's programs are missing; run scripts/build")
+    cases = [case.shrunk(options.shrink) for case in all_cases() if options.cases.search(case.name)]
+    if not cases:
+        raise BenchError(f"no case matches '{options.cases.pattern}'")
+    rows = {case: {"name": case.name} | asdict(case) for case in cases}
+    if {"fast", "floor", "stock", "tuned"} & set(options.only):
+        results["cases"] = list(rows.values())
+    if "fast" in options.only:
+        measure_fast(rows)
+    if {"floor", "stock", "tuned"} & set(options.only):
+        results["machine"] = measure_without_shim(rows, options.only, options.shrink)
+    if "nvblas" in options.only:
+        openblas = options.openblas or find_openblas()
+        if not openblas:
+            raise BenchError("found no OpenBLAS; name it with --openblas, or leave nvblas out")
+        order = max(NVBLAS_ORDER // options.shrink, 1)
+        results["nvblas"] = measure_nvblas(order, openblas, options.nvblas)
+    if "overhead" in options.only:
+        results["overhead"] = measure_overhead()
+        if results["overhead"]["status"] not in (0, MISSED):
+            raise BenchError("a part of the shim's overhead could not be measured")
+
+
+def part_list(text: str) -> list[str]:
+    if unknown := set(text.split(",")) - set(PARTS):
+        raise argparse.ArgumentTypeError(f"{min(unknown)!r} is not one of {', '.join(PARTS)}")
+    return text.split(",")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r}: {error}") from error
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    add = parser.add_argument
+    add("--only", type=part_list, default=PARTS, metavar="LIST", help=f"of {','.join(PARTS)}")
+    add("--cases", type=pattern, default="", metavar="REGEX", help="those whose name matches")
+    add("--shrink", type=positive, default=1, metavar="N", help="divide each size by N")
+    add("--json", type=Path, metavar="FILE", help="write the results there")
+    add("--load", type=Path, metavar="FILE", help="show earlier results, and measure nothing")
+    add("--plot", type=Path, metavar="FILE", help="draw the square sweep; needs matplotlib")
+    add("--openblas", metavar="LIBRARY", help="by default SciPy's copy, or else the system's")
+    add("--nvblas", default="libnvblas.so.13", metavar="LIBRARY", help="by default %(default)s")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    results: Results = {"cases": []}
+    failure: Exception | None = None
+    try:
+        if options.load:
+            results = json.loads(options.load.read_text())
+        else:
+            measure(options, results)
+    except (BenchError, OSError, ValueError) as error:
+        failure = error
+    print(markdown(results), flush=True)
+    try:
+        if options.json:
+            options.json.write_text(json.dumps(results, indent=1) + "\n")
+        if options.plot and not failure:
+            plot(results, options.plot)
+    except (ImportError, OSError) as error:
+        failure = error
+    if failure:
+        print(f"bench: {failure}", file=sys.stderr)
+        return 1
+    if not all(met for row in results["cases"] for _, met in verdicts(row)):
+        return MISSED
+    return int(results.get("overhead", {}).get("status", 0))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

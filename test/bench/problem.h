@@ -1,0 +1,30 @@
+/* One call to time: no transposition, lower triangles on the left, alpha 1 and beta 0. */
+#ifndef TEST_BENCH_PROBLEM_H
+#define TEST_BENCH_PROBLEM_H
+
+#include "test/bench/data.h"
+
+struct problem {
+    struct test_call call;
+    enum test_memory kinds[TEST_OPERAND_COUNT];
+    size_t unit; /* bytes an element */
+};
+
+/* `routine` is sgemm, dgemm, dsyrk, dsymm, dtrsm or dtrmm; all but gemm must be square. */
+struct problem problem_create(const char *routine, size_t m, size_t n, size_t k,
+                              const enum test_memory *kinds);
+void problem_destroy(const struct problem *problem);
+
+/* Makes sure that a call which wrote nothing would fail the check. */
+void problem_reset(const struct problem *problem);
+
+/* Whether the output must be reset before every call, since the routine also reads it. */
+bool problem_consumes_output(const struct problem *problem);
+
+/* Checks a sample of the output. */
+bool problem_is_solved(const struct problem *problem);
+
+/* Queues the call on plain cuBLAS. */
+cublasStatus_t problem_issue_resident(const struct problem *problem, cublasHandle_t handle);
+
+#endif

@@ -1,0 +1,52 @@
+"""scripts/bench at toy sizes. Its times mean nothing here, so only its checks are tested."""
+
+import json
+import subprocess
+
+import pytest
+from support.harness import ROOT, program_path
+
+pytestmark = pytest.mark.sim_only
+
+
+def bench(run, *arguments):
+    command = [ROOT / "scripts" / "bench", *map(str, arguments)]
+    env = run.environment(shim=False)
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+
+def test_every_column_is_measured(run, tmp_path):
+    file = tmp_path / "results.json"
+    cases = "limit|dtrsm|dgemm 512, device"
+    parts = "fast,floor,stock,tuned"
+    done = bench(run, "--shrink", 256, "--cases", cases, "--only", parts, "--json", file)
+    assert done.returncode in (0, 3), done.stderr
+    rows = json.loads(file.read_text())["cases"]
+    assert len(rows) == 3
+    for row in rows:
+        assert all(row[part]["ms"] > 0 for part in ("fast", "floor", "stock"))
+        assert ("tuned" in row) == (row["limit"] is None)
+        assert row["name"] in done.stdout
+    assert bench(run, "--load", file).stdout == done.stdout
+
+
+def test_the_cpu_does_not_pass_for_nvblas(run):
+    stand_in = program_path("bench/libcpu_blas.so")
+    done = bench(run, "--shrink", 128, "--only", "nvblas", "--nvblas", stand_in)
+    assert done.returncode == 1
+    assert "did not send every call to the fast path" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--only", "quick"], "'quick' is not one of"),
+        (["--shrink", "0"], "above 0"),
+        (["--cases", "hgemm"], "no case matches"),
+        (["--load", "missing.json"], "missing.json"),
+    ],
+)
+def test_bad_arguments(run, arguments, message):
+    done = bench(run, *arguments)
+    assert done.returncode in (1, 2)
+    assert message in done.stderr
