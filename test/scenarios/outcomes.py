@@ -146,7 +146,7 @@ LOOKALIKES = {
     "registered/no_longer": RIGHT,
     "adjoining": RIGHT,
     "adjoining/remapped": RIGHT,
-    "reused_by_host/pinned": RIGHT,
+    **{f"reused_by_host/{memory}": RIGHT for memory in ("pinned", "vmm")},
 }
 UNREAD = {
     **{f"unread/{zero}": RIGHT for zero in ("m", "n", "k")},

@@ -40,6 +40,16 @@ void scenario_warm_up(const struct test_product *product, cublasXtHandle_t handl
     test_product_load(product);
 }
 
+/* Stock Xt can leave an earlier scenario's stack of contexts deeper than it was. */
+static void start_afresh(void)
+{
+    CUcontext popped;
+    CHECK_OK(cuInit(0));
+    while (test_current_context())
+        CHECK_OK(cuCtxPopCurrent(&popped));
+    test_use_device(0);
+}
+
 static bool run_scenario(const char *argument)
 {
     char copy[256], *rest = copy;
@@ -49,7 +59,7 @@ static bool run_scenario(const char *argument)
         words[i] = rest ? strsep(&rest, "/") : "";
     for (const struct scenario *scenario = scenarios; scenario->name; scenario++) {
         if (word_is(words[0], scenario->name)) {
-            test_use_device(0);
+            start_afresh();
             test_outcome(argument, "%s", scenario->run(words + 1));
             return true;
         }

@@ -102,10 +102,3 @@ def test_one_line_names_the_operand_and_the_cause(run, name):
     assert line.startswith("xtfix: warning: ")
     assert (subject if fault == "scalar" else f"operand {subject}") in line
     assert cause in line
-
-
-@pytest.mark.gpu_only  # the simulator never gives device addresses back to the host
-def test_the_host_reuses_a_device_address(run):
-    result = run("scenarios/lookalikes", "reused_by_host/vmm", "reused_by_host/legacy")
-    assert "right" in result.outcomes.values()
-    assert result.counters["failed"] == 0
