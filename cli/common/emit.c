@@ -8,6 +8,7 @@
 #include "cli/common/text.h"
 
 static yajl_gen generator;
+static bool is_indented;
 
 static void write_escape(int32_t point)
 {
@@ -53,6 +54,7 @@ static void write_number(const char *key, const char *spelling)
 
 void emit_begin(bool indented)
 {
+    is_indented = indented;
     generator = yajl_gen_alloc(NULL);
     if (!generator)
         message_die("out of memory");
@@ -64,9 +66,10 @@ void emit_begin(bool indented)
 
 void emit_end(void)
 {
-    /* yajl ends the line only when it indents. */
-    yajl_gen_config(generator, yajl_gen_beautify, 1);
     emit_object_end();
+    /* yajl ends the line only when it indents. */
+    if (!is_indented)
+        putchar('\n');
     yajl_gen_free(generator);
 }
 

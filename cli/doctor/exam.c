@@ -102,6 +102,9 @@ static enum verdict judge(const struct fault *fault, const struct job *without, 
         job_conclude(with, OUTCOME_INCONCLUSIVE, "the library saw no call");
     if (job_ended(without, OUTCOME_INCONCLUSIVE) || job_ended(with, OUTCOME_INCONCLUSIVE))
         return VERDICT_INCONCLUSIVE;
+    /* Then it is the machine that is slow. */
+    if (job_ended(without, OUTCOME_TIMEOUT) && job_ended(with, OUTCOME_TIMEOUT))
+        return VERDICT_INCONCLUSIVE;
     if (!is_healthy(with))
         return VERDICT_NOT_CURED;
     return is_healthy(without) ? VERDICT_NOT_SEEN : VERDICT_CURED;

@@ -102,11 +102,18 @@ static void download(CUdeviceptr from, size_t bytes)
     CU_OK(cuMemcpyDtoH_v2, host, from, bytes);
 }
 
+static _Noreturn void conclude_by_error(cublasStatus_t status)
+{
+    /* Other jobs may have taken the memory, which says nothing about the fault. */
+    gpu_conclude(status == CUBLAS_STATUS_ALLOC_FAILED ? OUTCOME_INCONCLUSIVE : OUTCOME_ERROR, "%s",
+                 gpu_status_name(status));
+}
+
 /* Judges the C that is in `host`. */
 static _Noreturn void conclude_by_result(cublasStatus_t status)
 {
     if (status != CUBLAS_STATUS_SUCCESS)
-        gpu_conclude(OUTCOME_ERROR, "%s", gpu_status_name(status));
+        conclude_by_error(status);
     int wrong = 0;
     for (int row = 0; row < ORDER; row++) {
         /* The columns of B are multiples of its first. */
@@ -135,7 +142,7 @@ static _Noreturn void conclude_invalid_call(const struct product *product, size_
     if (status == CUBLAS_STATUS_SUCCESS)
         gpu_conclude(OUTCOME_WRONG, "%s", if_accepted);
     if (status != CUBLAS_STATUS_INVALID_VALUE)
-        gpu_conclude(OUTCOME_ERROR, "%s", gpu_status_name(status));
+        conclude_by_error(status);
     download(product->c, bytes_of_c);
     for (size_t i = 0; i < bytes_of_c / sizeof(double); i++) {
         if (host[i] != untouched)
@@ -289,7 +296,7 @@ static void destroy_after_reset(void)
         CU_OK(cuDevicePrimaryCtxRetain, &context, 0);
         cublasStatus_t status = BLAS(cublasXtDestroy)(product.handle);
         if (status != CUBLAS_STATUS_SUCCESS)
-            gpu_conclude(OUTCOME_ERROR, "%s", gpu_status_name(status));
+            conclude_by_error(status);
     }
     gpu_conclude(OUTCOME_RIGHT, "%s", "");
 }

@@ -72,7 +72,6 @@ static void describe_driver(void)
     char version[32];
     snprintf(version, sizeof version, "%d.%d", number / 1000, number % 1000 / 10);
     int count = gpu_device_count();
-    /* A preloaded library may stand in for the functions that it hooks; this is not one. */
     begin_library(gpu_driver_function("cuGetErrorString"), version);
     emit_array("devices");
     for (int device = 0; device < count; device++)

@@ -13,9 +13,9 @@ enum {
 };
 
 const char *const route_setting_names[ROUTE_SETTING_COUNT] = {
-    "peer_access_off",
-    "peer_access_on",
-    "granted_pool",
+    "routes_without_peer_access",
+    "routes_with_peer_access",
+    "routes_into_granted_pools",
 };
 
 /* Either end may issue a copy, and the two need not take the same way. */
