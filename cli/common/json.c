@@ -244,8 +244,7 @@ bool json_flag(const struct json *object, const char *key)
 
 double json_real(const struct json *object, const char *key)
 {
-    const struct json *number = get_of_kind(object, key, JSON_NUMBER);
-    double value = number ? strtod(number->text, NULL) : 0;
+    double value = strtod(json_text(object, key), NULL);
     return isfinite(value) ? value : 0;
 }
 

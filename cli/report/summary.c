@@ -160,6 +160,7 @@ void summary_read(struct summary *summary, char *const *paths, size_t count)
 {
     summary->reader.on_record = on_record;
     summary->reader.user = summary;
+    summary->reader.may_drop_operands = true;
     summary->processes.state_size = sizeof(struct process_summary);
     reader_read(&summary->reader, paths, count);
 

@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,6 +86,21 @@ static void release_traces(struct traces *traces, bool keep)
     free(traces->folder);
 }
 
+/* The library lets the job go on when its log cannot grow, and later hazards are then not in it. */
+static const char *find_sign_of_loss(const struct traces *traces)
+{
+    struct statvfs disk;
+    if (statvfs(traces->folder, &disk) == 0 && disk.f_blocks > 0 && disk.f_bavail == 0)
+        return "their file system is full";
+    struct rlimit limit;
+    struct stat file;
+    for (size_t i = 0; getrlimit(RLIMIT_FSIZE, &limit) == 0 && i < traces->count; i++) {
+        if (stat(traces->paths[i], &file) == 0 && (rlim_t)file.st_size >= limit.rlim_cur)
+            return "one has reached the limit on file size";
+    }
+    return NULL;
+}
+
 static size_t count_certain_hazards(const struct summary *summary)
 {
     size_t count = 0;
@@ -125,6 +142,11 @@ int check_command(char **command, const char *keep_in)
     print_verdict(&summary, wait_status);
     bool has_hazard = summary.certain_hazards > 0;
     bool saw_calls = summary.xt_calls > 0;
+    const char *loss = find_sign_of_loss(&traces);
+    if (!loss && summary.reader.skipped_lines > 0)
+        loss = "one is cut short";
+    if (loss)
+        message_warn("the check is incomplete: its traces were in %s, and %s", traces.folder, loss);
     summary_clear(&summary);
     release_traces(&traces, keep_in != NULL);
 
@@ -132,5 +154,7 @@ int check_command(char **command, const char *keep_in)
         return STATUS_RUN_HAZARD;
     if (wait_status != 0)
         return child_pass_status_on(wait_status);
+    if (loss)
+        return STATUS_RUN_FAILED;
     return saw_calls ? STATUS_OK : STATUS_RUN_NO_XT_CALL;
 }

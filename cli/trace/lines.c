@@ -65,7 +65,7 @@ static bool find_line_end(struct lines *lines)
     return false;
 }
 
-const char *lines_next(struct lines *lines, size_t *size)
+char *lines_next(struct lines *lines, size_t *size)
 {
     while (!lines->error) {
         bool ended = find_line_end(lines);

@@ -29,6 +29,6 @@ void lines_close(struct lines *lines);
 size_t lines_peek(struct lines *lines, char *head, size_t size);
 
 /* The next line, terminated, though it may hold NUL bytes too. NULL at the end or on an error. */
-const char *lines_next(struct lines *lines, size_t *size);
+char *lines_next(struct lines *lines, size_t *size);
 
 #endif

@@ -21,6 +21,8 @@ struct source {
     const char *name;
     struct lines lines;
     uint64_t records;
+    size_t first_damaged_line;
+    bool damage_is_inside;   /* a record follows it, so it is not just a cut end */
     const char *resemblance; /* what its first telling line looked like */
 };
 
@@ -38,6 +40,22 @@ static bool take_record(struct source *source, const struct json *fields)
     source->records++;
     source->reader->on_record(&record, source->reader->user);
     return true;
+}
+
+/* Empties the list if it is plainly whole, and returns the line's new size. No string can hold the
+ * opening, since its quotes would be escaped. */
+static size_t drop_operands(char *line, size_t size)
+{
+    static const char opening[] = "\"operands\":[{";
+    char *start = strstr(line, opening);
+    if (!start)
+        return size;
+    start += strlen(opening) - 1;
+    char *end = start + strcspn(start, "[]");
+    if (end[0] != ']' || end[-1] != '}')
+        return size;
+    memmove(start, end, (size_t)(line + size - end) + 1);
+    return size - (size_t)(end - start);
 }
 
 /* A record may follow a launcher's prefix, output that lacked its newline, or a cut record. */
@@ -65,9 +83,15 @@ static void read_lines(struct source *source)
     if (encoding)
         message_die("%s %s", source->name, encoding);
 
-    for (const char *line; (line = lines_next(&source->lines, &size));) {
-        if (read_line(source, line, size))
+    for (char *line; (line = lines_next(&source->lines, &size));) {
+        if (source->reader->may_drop_operands)
+            size = drop_operands(line, size);
+        if (read_line(source, line, size)) {
+            source->damage_is_inside = source->first_damaged_line > 0;
             continue;
+        }
+        if (!source->first_damaged_line && strstr(line, RECORD_START) && strstr(line, "\"pid\":"))
+            source->first_damaged_line = source->lines.number;
         source->reader->skipped_lines++;
         if (source->records == 0 && !source->resemblance)
             source->resemblance = refusal_by_line(line);
@@ -86,6 +110,9 @@ static void judge(const struct source *source)
                     source->name);
     if (lines->error)
         message_die("%s: %s", source->name, strerror(lines->error));
+    if (source->damage_is_inside)
+        message_warn("%s: line %zu is a damaged record; it and any others like it are skipped",
+                     source->name, source->first_damaged_line);
     if (source->records > 0 || source->reader->accepts_no_records)
         return;
     if (lines->number == 0)

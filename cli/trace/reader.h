@@ -21,6 +21,8 @@ struct reader {
     /* For traces that this command arranged itself: a file cut before its first record ends is
      * no reason to stop. */
     bool accepts_no_records;
+    /* An Xt routine's "operands" are half of its record, and so of the time to parse it. */
+    bool may_drop_operands;
 
     uint64_t files;
     uint64_t records;

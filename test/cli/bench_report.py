@@ -1,7 +1,8 @@
 """Measures `xtfix report` on long traces: python3 test/cli/bench_report.py [RECORDS...]
 
-The trace is written by the library: level 3 of the test job on the simulator. Its records are
-repeated through a pipe with fresh addresses, and a thousand allocations stay live throughout.
+The trace is written by the library: the test job on the simulator, at level 3 and at level 1,
+where every record is a long one. The records are repeated through a pipe with fresh addresses, and
+a thousand allocations stay live throughout.
 Time is the reader's own CPU time, so a busy machine changes it little.
 """
 
@@ -19,12 +20,12 @@ from support.harness import Runner
 LIVE_ALLOCATIONS = 1000
 
 
-def record_job():
+def record_job(level):
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder) / "trace.jsonl"
-        settings = {"LOGINFO_DBG": 3, "LOGFORMAT": "jsonl", "LOGDEST_DBG": trace}
+        settings = {"LOGINFO_DBG": level, "LOGFORMAT": "jsonl", "LOGDEST_DBG": trace}
         env = Runner("sim", Path(folder)).environment(settings=settings, devices=2)
-        subprocess.run([JOB, "clean", "20"], env=env, stdout=subprocess.DEVNULL, check=True)
+        subprocess.run([JOB, "clean", "50"], env=env, stdout=subprocess.DEVNULL, check=True)
         return trace.read_bytes().splitlines(keepends=True)[1:]
 
 
@@ -52,6 +53,8 @@ def measure(lines, count):
 
 
 if __name__ == "__main__":
-    job = record_job()
-    for records in map(int, sys.argv[1:] or [1_000_000, 10_000_000]):
-        measure(job, records)
+    for log_level in (3, 1):
+        print(f"level {log_level}")
+        job = record_job(log_level)
+        for records in map(int, sys.argv[1:] or [1_000_000, 10_000_000]):
+            measure(job, records)

@@ -62,6 +62,7 @@ def call(fn, **fields):
 def gemm(n=1000, **fields):
     args = {"transa": "CUBLAS_OP_N", "transb": "CUBLAS_OP_T", "m": n, "n": n, "k": n}
     usual = {"class": "xt", "status": "CUBLAS_STATUS_SUCCESS", "path": "forward", "args": args}
+    usual["operands"] = [{"name": name, "rows": n, "columns": n} for name in "ABC"]
     return call("cublasXtDgemm", **usual | {"flops": 2 * n**3, "duration_ns": 10**6} | fields)
 
 
@@ -101,7 +102,9 @@ def every_kind():
         free(0x7F00_0000_0000, at=2000),
         call("cuDeviceGetAttribute", at=2010, duration_ns=500, **failed),
         record("warning", at=2020, kind="failed", message="it failed"),
-        record("summary", at=2030, warnings=[{"kind": "failed", "message": "it failed", "count": 3}]),
+        record(
+            "summary", at=2030, warnings=[{"kind": "failed", "message": "it failed", "count": 3}]
+        ),
         hazard(1, pid=200, at=5),
         record("hazard_count", pid=200, at=6, id=1, count=2),
         record("fault", pid=200, at=7, status="CUDA_ERROR_ILLEGAL_ADDRESS", code=700)

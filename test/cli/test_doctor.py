@@ -60,7 +60,9 @@ def test_one_gpu_whatever_the_user_has_set(run):
     assert result["routes"] == []
     found = outcomes(result)
     assert_one_gpu_faults(found)
-    assert [found[name] for name in ("pool_operands", "broken_peers", "granted_pool")] == [SKIPPED] * 3
+    assert [found[name] for name in ("pool_operands", "broken_peers", "granted_pool")] == [
+        SKIPPED
+    ] * 3
 
 
 @pytest.mark.sim_only
@@ -115,7 +117,11 @@ def test_a_child_that_hangs_is_given_up(run):
 
 
 @pytest.mark.sim_only
-@pytest.mark.parametrize(("file", "words"), [(os.devnull, "libcuda.so.1: "), (STUB, "toolkit's stub")], ids=["empty", "stub"])
+@pytest.mark.parametrize(
+    ("file", "words"),
+    [(os.devnull, "libcuda.so.1: "), (STUB, "toolkit's stub")],
+    ids=["empty", "stub"],
+)
 def test_no_driver_is_said_plainly(run, file, words, tmp_path):
     """The file hides a driver that this machine may have."""
     (tmp_path / "libcuda.so.1").symlink_to(file)

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
+import re
 import subprocess
 
 import pytest
@@ -43,11 +44,14 @@ HARMLESS = {
     "srun --label": (before_each(b" 0: "), 0),
     "coloured CI log": (before_each(b"2026-01-02T03:04:05Z \x1b[31m"), 0),
     "cut record, then the next run": (before_each(LINES[5][:77]), 0),
+    "cut among the operands": (before_each(LINES[5][: LINES[5].index(b'"columns"')]), 0),
+    "brackets among the operands": (CLEAN.replace(b'"name":"B"', b'"name":"]","x":[{}]'), 0),
     "holes of a crashed file system": (before_each(b"\0" * 100), 0),
     "all on one line": (CLEAN.replace(b"\n", b""), 0),
     "spaces": (respelled(), 0),
     "sorted keys": (respelled(sort_keys=True), 0),
     "numbers as reals": (CLEAN.replace(b":1000000,", b":1e+06,").replace(b":500,", b":500.0,"), 0),
+    "numbers as text": (re.sub(rb'("flops"|"bytes"|"pid"):(\d+)', rb'\1:"\2"', CLEAN), 0),
     "deep nesting": (b'{"v":' * 100_000 + b"\n" + CLEAN, 1),
     "a line at the limit": (b"x" * LIMIT + b"\n" + CLEAN, 1),
     "CRLF across two reads": (b"x" * 65535 + b"\r\n" + CLEAN, 1),
@@ -59,8 +63,16 @@ HARMLESS = {
 def test_only_the_count_of_skipped_lines_changes(name, tmp_path):
     data, skipped = HARMLESS[name]
     (tmp_path / "trace").write_bytes(data)
-    result = json.loads(xtfix("report", "--json", tmp_path / "trace").stdout)
-    assert result == report(CLEAN) | {"skipped_lines": skipped}
+    done = xtfix("report", "--json", tmp_path / "trace")
+    assert json.loads(done.stdout) == report(CLEAN) | {"skipped_lines": skipped}
+    assert done.stderr == ""
+
+
+def test_a_record_lost_in_the_middle_gets_a_warning():
+    wrapped = [*LINES[:5], LINES[5][:200], b"\n", LINES[5][200:], *LINES[6:]]
+    done = xtfix("report", "-", input=b"".join(wrapped))
+    assert "standard input: line 6 is a damaged record" in done.stderr
+    assert done.stdout.startswith(f"{COUNT - 1} records")
 
 
 def test_later_releases_may_add_records_and_fields():

@@ -117,7 +117,10 @@ def test_one_pid_on_two_hosts_is_two_processes(tmp_path):
 RELEASE = call("cuCtxDestroy_v2", released_context="0x5500")
 LEDGERS = {
     "peak": ([alloc(16, 10), alloc(32, 20), free(16), alloc(48, 5)], [(3, 30, 25, 2)]),
-    "two pools": ([alloc(16, 1), alloc(32, 2, pool="0x78"), free(16)], [(1, 1, 0, 0), (1, 2, 2, 1)]),
+    "two pools": (
+        [alloc(16, 1), alloc(32, 2, pool="0x78"), free(16)],
+        [(1, 1, 0, 0), (1, 2, 2, 1)],
+    ),
     "unknown free": ([alloc(16, 10), free(17)], [(1, 10, 10, 1)]),
     "failed free": ([alloc(16, 10), free(16, code=1)], [(1, 10, 10, 1)]),
     "freed by another thread": ([alloc(16, 10), free(16, tid=7)], [(1, 10, 0, 0)]),

@@ -122,7 +122,9 @@ def test_status_and_input_pass_through(flags, tmp_path):
 @BOTH_WAYS
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1", "KILL"])
 def test_signals_reach_the_program(flags, name, tmp_path):
-    script = "trap 'echo caught; exit 9' TERM INT HUP USR1; echo ready; while sleep 0.02; do :; done"
+    script = (
+        "trap 'echo caught; exit 9' TERM INT HUP USR1; echo ready; while sleep 0.02; do :; done"
+    )
     # The test itself may have been started with signals ignored.
     argv = ["env", "--default-signal", f"TMPDIR={tmp_path}", XTFIX, "run", *flags]
     with subprocess.Popen([*argv, "sh", "-c", script], stdout=subprocess.PIPE) as started:
@@ -139,7 +141,9 @@ def test_check_passes_a_correct_program(simulated):
 
 
 def test_check_fails_if_it_saw_nothing(simulated):
-    assert "saw 0 Xt calls" in simulated("run", "--check", JOB, "clean", 0, status=NO_XT_CALL).stdout
+    assert (
+        "saw 0 Xt calls" in simulated("run", "--check", JOB, "clean", 0, status=NO_XT_CALL).stdout
+    )
     simulated("run", "--check", "true", status=NO_XT_CALL)
 
 
@@ -169,6 +173,14 @@ def test_check_keeps_traces_and_judges_each_run_alone(simulated, tmp_path):
     result = json.loads(xtfix("report", "--json", *tmp_path.glob("kept/*/*.jsonl")).stdout)
     assert result["xt_calls"] == 2
     assert "unreachable" in {hazard["kind"] for hazard in result["hazards"]}
+
+
+def test_check_does_not_pass_on_an_incomplete_trace(run):
+    limited = ["--fsize=8192", XTFIX, "run", "--check", JOB, "clean", 9]
+    done = run(Path("prlimit"), *limited, shim=False, devices=1, check=False)
+    assert done.returncode == FAILED and "reached the limit on file size" in done.stderr
+    cut = """printf '{"v":1,"type":"haz' > "${XTFIX_LOGDEST_DBG%/*}/cut" """
+    assert "cut short" in xtfix("run", "--check", "sh", "-c", cut, status=FAILED).stderr
 
 
 def test_a_text_trace_is_recognised(simulated, tmp_path):
