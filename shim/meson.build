@@ -3,7 +3,8 @@ subdir('fast')
 subdir('observe')
 
 # These call no CUDA function, so the unit tests link them as they are.
-decision_sources = files('process/settings.c', 'routine/call.c', 'xt/diagnose.c', 'xt/plan.c')
+decision_sources = files(
+  'process/map.c', 'process/settings.c', 'routine/call.c', 'xt/diagnose.c', 'xt/plan.c')
 
 registry_sources = files(
   'process/counters.c', 'process/thread.c',

@@ -1,7 +1,7 @@
 #include "shim/check/explain.h"
 
-#include "shim/check/kernels.h"
 #include "shim/observe/describe.h"
+#include "shim/observe/kernel.h"
 #include "tracer/site.h"
 
 static void cure_unreachable(struct trace_text *cure, const struct xt_event *event, int place)
@@ -69,7 +69,7 @@ static void add_work(struct trace_text *text, const struct access *access)
                                      [USE_WRITE] = "is written by"};
     trace_text_printf(text, " %s ", verbs[access->use]);
     if (access->work.kernel)
-        kernels_describe(text, access->work.kernel);
+        kernel_describe(text, access->work.kernel);
     else
         trace_text_add(text, access->work.call);
     if (access->work.graph)

@@ -1,12 +1,17 @@
 /* Turns the program's calls into steps of order.h. */
 #include "shim/check/blas.h"
 #include "shim/check/check.h"
-#include "shim/check/kernels.h"
-#include "shim/check/origin.h"
 #include "shim/check/switches.h"
 #include "shim/check/transfers.h"
 #include "shim/check/waits.h"
+#include "shim/observe/kernel.h"
+#include "shim/observe/origin.h"
 #include "shim/real/driver.h"
+
+enum {
+    LOWEST_ADDRESS = 1 << 16,
+    ADDRESS_BITS = 56
+};
 
 /* From check_enter() to check_leave(). The program's own calls never nest. */
 static SHIM_THREAD_LOCAL struct clock *open_wait;
@@ -15,9 +20,9 @@ static SHIM_THREAD_LOCAL uint64_t closing_context;
 /* A cuBLAS call is judged by its arguments, and not by the calls that it makes. */
 static bool is_followed(const struct hook_call *call)
 {
-    if (call->row->flags & (HOOK_LOOKUP | HOOK_QUERY))
+    if (call->row->flags & (HOOK_LOOKUP | HOOK_QUERY) || call->outer_id != HOOK_COUNT)
         return false;
-    return origin_is_program(call);
+    return call->row->flags & HOOK_XT || origin_of(call) == ORIGIN_PROGRAM;
 }
 
 static bool is_transfer(const struct hook_call *call)
@@ -98,10 +103,8 @@ void check_enter(struct hook_call *call)
 static void leave_context_call(const struct hook_call *call)
 {
     struct context_ref context;
-    if (!find_closing_context(call, &context) || context.serial != closing_context) {
+    if (!find_closing_context(call, &context) || context.serial != closing_context)
         order_close_context(closing_context);
-        kernels_forget();
-    }
     closing_context = 0;
 }
 
@@ -139,6 +142,22 @@ static bool submit_transfer(struct batch *batch, const struct hook_call *call)
     return wait != TRANSFER_QUEUED;
 }
 
+/* The driver does not know the parameters' types, so any word that looks like one is a pointer. */
+static bool add_word(const void *batch, const void *word)
+{
+    uintptr_t address = (uintptr_t)word;
+    if (address >= LOWEST_ADDRESS && address >> ADDRESS_BITS == 0)
+        batch_add((struct batch *)batch, region_of_range(address, 1), USE_POINT);
+    return true;
+}
+
+static void add_launch(struct batch *batch, const struct hook_call *call)
+{
+    batch->work.kernel = hook_pointer(call, ARG_FUNCTION);
+    batch->kernels = 1;
+    kernel_visit_words(call, add_word, batch);
+}
+
 static void add_allocation(struct batch *batch, const struct hook_call *call)
 {
     uintptr_t base = (uintptr_t)hook_result(call, ARG_NEW_POINTER);
@@ -163,7 +182,7 @@ static bool leave_work_call(const struct hook_call *call)
     if (is_transfer(call))
         return submit_transfer(&batch, call);
     if (call->row->flags & HOOK_LAUNCH)
-        kernels_add_launch(&batch, call);
+        add_launch(&batch, call);
     else if (call->row->flags & HOOK_ALLOCATE)
         add_allocation(&batch, call);
     else if (hook_find(call, ARG_COUNT) != HOOK_NO_ARG && batch_writes_value(call))
@@ -213,8 +232,6 @@ static void leave_successful(const struct hook_call *call)
 void check_leave(struct hook_call *call)
 {
     uint32_t flags = call->row->flags;
-    if (flags & HOOK_UNLOADS)
-        kernels_forget();
     if (!is_followed(call))
         return;
     bool succeeded = call->status == 0;

@@ -1,7 +1,7 @@
 #include "shim/check/graphs.h"
 
-#include "shim/check/map.h"
 #include "shim/check/pending.h"
+#include "shim/process/map.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,6 @@
 /* Judges an Xt call, before it is forwarded. */
 #include "shim/check/check.h"
 #include "shim/check/explain.h"
-#include "shim/check/kernels.h"
 #include "shim/check/order.h"
 #include "shim/check/report.h"
 #include "shim/check/switches.h"
@@ -118,7 +117,6 @@ void check_context_changed(const struct hook_call *call, CUcontext caller, CUcon
 void check_after_fork(void)
 {
     order_after_fork();
-    kernels_after_fork();
     report_after_fork();
     switches_after_fork();
     unawaited_kernels = 0;

@@ -1,7 +1,5 @@
-# The model of order calls nothing outside itself but shim/routine, so unit tests can link it.
-check_model_sources = files(
-  'conflicts.c', 'graphs.c', 'lanes.c', 'map.c', 'order.c', 'pending.c', 'region.c')
+# The model of order calls no CUDA function, so the unit tests link it as it is.
+check_model_sources = files('conflicts.c', 'graphs.c', 'lanes.c', 'order.c', 'pending.c', 'region.c')
 
 check_sources = check_model_sources + files(
-  'blas.c', 'explain.c', 'follow.c', 'hazards.c', 'kernels.c', 'origin.c', 'report.c',
-  'switches.c', 'transfers.c', 'waits.c')
+  'blas.c', 'explain.c', 'follow.c', 'hazards.c', 'report.c', 'switches.c', 'transfers.c', 'waits.c')

@@ -1,7 +1,7 @@
 #include "shim/check/order.h"
 
 #include "shim/check/graphs.h"
-#include "shim/check/map.h"
+#include "shim/process/map.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "shim/check/report.h"
 
-#include "shim/check/map.h"
 #include "shim/observe/observe.h"
 #include "shim/process/counters.h"
+#include "shim/process/map.h"
 #include "shim/process/settings.h"
 #include "tracer/record.h"
 #include "tracer/site.h"

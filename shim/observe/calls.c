@@ -45,6 +45,11 @@ static bool may_end_primary(enum hook_id id)
            id == HOOK_cuDevicePrimaryCtxReset || id == HOOK_cuDevicePrimaryCtxReset_v2;
 }
 
+static bool destroys_context(enum hook_id id)
+{
+    return id == HOOK_cuCtxDestroy || id == HOOK_cuCtxDestroy_v2 || id == HOOK_cuCtxDetach;
+}
+
 static CUcontext active_primary(const struct hook_call *call)
 {
     struct context_ref primary;
@@ -58,15 +63,15 @@ static CUcontext released_context(const struct hook_call *call)
         return NULL;
     if (may_end_primary(call->id))
         return active_primary(call) ? NULL : primary_before;
-    bool destroys = call->id == HOOK_cuCtxDestroy || call->id == HOOK_cuCtxDestroy_v2 ||
-                    call->id == HOOK_cuCtxDetach;
-    return destroys ? hook_pointer(call, ARG_CONTEXT) : NULL;
+    return destroys_context(call->id) ? hook_pointer(call, ARG_CONTEXT) : NULL;
 }
 
 void observe_enter(struct hook_call *call)
 {
     if (call->row->flags & HOOK_XT)
         origin_enter_xt();
+    if (call->row->flags & HOOK_UNLOADS || destroys_context(call->id) || may_end_primary(call->id))
+        kernel_forget_all();
     if (shim_settings.log_level == 0)
         return;
     if ((call->row->flags & HOOK_FREE) && level_shows(call))

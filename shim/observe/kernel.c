@@ -1,12 +1,27 @@
 #include "shim/observe/kernel.h"
 
+#include "shim/process/map.h"
 #include "shim/real/driver.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 enum {
-    GUESS_SLOTS = 4093
+    GUESS_SLOTS = 4093,
+    MAX_PARAMETERS = 512,
+    NAME_BYTES = 200,
 };
+
+/* Finding the last parameter takes a failed query, so each kernel is asked about only once. */
+struct signature {
+    char name[NAME_BYTES];
+    size_t count;
+    uint16_t sizes[MAX_PARAMETERS]; /* a stored signature ends after `count` of these */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct map signatures;
 
 /* A launch takes a CUfunction or a CUkernel, and each has its own queries. The wrong one fails and
  * clutters the driver's log, so the last answer for a handle is tried first. */
@@ -87,21 +102,86 @@ static void visit_buffer(const void *user, void **extra, word_visitor visit)
     visit_bytes(user, buffer, size, visit);
 }
 
-void kernel_visit_words(const struct hook_call *call, word_visitor visit, const void *user)
+static size_t stored_size(const struct signature *signature)
+{
+    return offsetof(struct signature, sizes) + signature->count * sizeof *signature->sizes;
+}
+
+static void ask_signature(const struct hook_call *call, struct signature *signature)
 {
     void *handle = hook_pointer(call, ARG_FUNCTION);
+    const char *name = kernel_name(call);
+    /* A guess can be another handle's, and this answer is kept. */
+    bool as_function =
+        name && (*guess_for(handle) ? ask_name(handle, true) != NULL : !ask_name(handle, false));
+    snprintf(signature->name, sizeof signature->name, "%s", name ? name : "");
+    for (signature->count = 0; name && signature->count < MAX_PARAMETERS; signature->count++) {
+        size_t index = signature->count, offset = 0, size = 0;
+        if (as_function ? DRIVER(cuFuncGetParamInfo, handle, index, &offset, &size)
+                        : DRIVER(cuKernelGetParamInfo, handle, index, &offset, &size))
+            return;
+        signature->sizes[index] = (uint16_t)size;
+    }
+}
+
+static bool recall_signature(CUfunction handle, struct signature *signature)
+{
+    pthread_mutex_lock(&lock);
+    const struct signature *stored = map_find(&signatures, (uintptr_t)handle);
+    if (stored)
+        memcpy(signature, stored, stored_size(stored));
+    pthread_mutex_unlock(&lock);
+    return stored != NULL;
+}
+
+static void store_signature(CUfunction handle, const struct signature *signature)
+{
+    pthread_mutex_lock(&lock);
+    void *stored = map_put(&signatures, (uintptr_t)handle, stored_size(signature));
+    if (stored)
+        memcpy(stored, signature, stored_size(signature));
+    pthread_mutex_unlock(&lock);
+}
+
+void kernel_visit_words(const struct hook_call *call, word_visitor visit, const void *user)
+{
+    CUfunction handle = hook_pointer(call, ARG_FUNCTION);
     void **parameters = hook_pointer(call, ARG_KERNEL_PARAMS);
+    struct signature signature;
+    if (!handle)
+        return;
+    if (!recall_signature(handle, &signature)) {
+        ask_signature(call, &signature);
+        store_signature(handle, &signature);
+    }
     if (!parameters) {
         visit_buffer(user, hook_pointer(call, ARG_KERNEL_EXTRA), visit);
         return;
     }
-    if (!kernel_name(call))
-        return;
-    bool as_function = *guess_for(handle);
-    for (size_t i = 0, offset = 0, size = 0;; i++) {
-        CUresult status = as_function ? DRIVER(cuFuncGetParamInfo, handle, i, &offset, &size)
-                                      : DRIVER(cuKernelGetParamInfo, handle, i, &offset, &size);
-        if (status != CUDA_SUCCESS || !visit_bytes(user, parameters[i], size, visit))
+    for (size_t i = 0; i < signature.count; i++) {
+        if (!visit_bytes(user, parameters[i], signature.sizes[i], visit))
             return;
     }
+}
+
+void kernel_describe(struct trace_text *text, CUfunction handle)
+{
+    struct signature signature;
+    if (recall_signature(handle, &signature) && signature.name[0])
+        trace_text_printf(text, "kernel %s", signature.name);
+    else
+        trace_text_add(text, "a kernel");
+}
+
+void kernel_forget_all(void)
+{
+    pthread_mutex_lock(&lock);
+    map_clear(&signatures);
+    pthread_mutex_unlock(&lock);
+}
+
+void kernel_after_fork(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    signatures.entries = NULL;
 }

@@ -1,5 +1,6 @@
 /* Sets the tracer up from the settings, and introduces the process to it. */
 #include "shim/observe/fault.h"
+#include "shim/observe/kernel.h"
 #include "shim/observe/observe.h"
 #include "shim/observe/summary.h"
 #include "shim/observe/warning.h"
@@ -107,5 +108,6 @@ void observe_after_fork(void)
     tracer_after_fork();
     warning_after_fork();
     fault_after_fork();
+    kernel_after_fork();
     summary_after_fork();
 }

@@ -1,6 +1,8 @@
 unit_dependencies = [dependency('criterion'), cuda_headers, dl, threads]
 
 unit_suites = {
+  'check_order': [check_model_sources, decision_sources],
+  'check_region': [check_model_sources, decision_sources],
   'decisions': [decision_sources],
   'registry': [registry_sources],
   'routine_call': [decision_sources],

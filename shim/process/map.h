@@ -1,6 +1,6 @@
 /* A table from a handle or an address to a block of memory that the table owns. Not locked. */
-#ifndef XTFIX_CHECK_MAP_H
-#define XTFIX_CHECK_MAP_H
+#ifndef XTFIX_PROCESS_MAP_H
+#define XTFIX_PROCESS_MAP_H
 
 #include <stddef.h>
 #include <stdint.h>

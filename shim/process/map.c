@@ -1,4 +1,4 @@
-#include "shim/check/map.h"
+#include "shim/process/map.h"
 
 #include "shim/process/tables.h"
 
