@@ -2,12 +2,21 @@
 
 #include "shim/registry/pointer.h"
 
+enum transfer_end {
+    END_NONE, /* a memset has no source */
+    END_DEVICE,
+    END_PAGEABLE,
+    END_PINNED,
+    END_MANAGED,
+};
+
 static bool is_host(enum transfer_end end)
 {
     return end == END_PAGEABLE || end == END_PINNED;
 }
 
-enum transfer_wait transfers_wait(bool asynchronous, enum transfer_end to, enum transfer_end from)
+/* The rules of "API synchronization behavior" in NVIDIA's driver manual. */
+static enum transfer_wait wait_of(bool asynchronous, enum transfer_end to, enum transfer_end from)
 {
     if (to == END_PAGEABLE || (is_host(to) && is_host(from)))
         return TRANSFER_COMPLETE;
@@ -51,7 +60,7 @@ enum transfer_wait transfers_add(struct batch *batch, const struct hook_call *ca
         enum transfer_end source = call->row->flags & HOOK_MEMSET ? END_NONE : end_of(&from);
         /* A batch follows stream order, whatever its memory. */
         if (!is_batch)
-            wait = transfers_wait(asynchronous, end_of(&to), source);
+            wait = wait_of(asynchronous, end_of(&to), source);
         if (wait == TRANSFER_COMPLETE)
             break;
         add_span(batch, &to, USE_WRITE);
