@@ -6,6 +6,7 @@
 #include "shim/process/settings.h"
 #include "shim/process/thread.h"
 #include "shim/real/driver.h"
+#include "shim/registry/streams.h"
 #include "shim/stage/buffer.h"
 #include "shim/stage/slots.h"
 
@@ -210,6 +211,24 @@ static void run_on_devices(struct run *run)
     close_device(kit);
 }
 
+/* Stock Xt comes after the work on a primary context's legacy stream, and the kits' streams do not.
+ * The query would break a capture. */
+static bool legacy_streams_are_idle(device_set devices)
+{
+    bool idle = true;
+    while (devices && idle) {
+        int device = device_set_take(&devices);
+        struct context_ref context;
+        if (!hold_primary(device, &context))
+            continue;
+        idle = !captures_open_on(device) &&
+               DRIVER(cuCtxSetCurrent, context.handle) == CUDA_SUCCESS &&
+               DRIVER(cuStreamQuery, CU_STREAM_LEGACY) == CUDA_SUCCESS;
+        contexts_drop(&context);
+    }
+    return idle;
+}
+
 struct fast_result fast_run(const struct fast_request *request)
 {
     struct run run = {.request = request, .result.reason = task_obstacle(request)};
@@ -225,7 +244,10 @@ struct fast_result fast_run(const struct fast_request *request)
     if (!contexts_find_primary(run.devices.ordinals[0], &first) ||
         DRIVER(cuCtxPushCurrent_v2, first.handle) != CUDA_SUCCESS)
         return (struct fast_result){.reason = "the device's primary context is not active"};
-    run_on_devices(&run);
+    if (!request->unawaited || legacy_streams_are_idle(request->handle->selected))
+        run_on_devices(&run);
+    else
+        run.result.reason = "the legacy stream may have work that only stock Xt would wait for";
     (void)DRIVER_INSIST(cuCtxPopCurrent_v2, &popped);
     return run.result;
 }

@@ -6,8 +6,8 @@
 #include "shim/registry/pointer.h"
 #include "shim/routine/call.h"
 
-/* A legal, non-empty call that nothing refuses and whose scalars have been read. Earlier work on
- * its operands has been waited for. The handle has devices, and no CPU ratio for this routine. */
+/* A legal, non-empty call that nothing refuses and whose scalars have been read. The handle has
+ * devices, and no CPU ratio for this routine. */
 struct fast_request {
     const struct xt_call *call;
     const struct handle_info *handle;
@@ -15,6 +15,7 @@ struct fast_request {
     /* For an operand on a device: the devices, its own among them, that a direct copy to or from
      * it is known to reach. Any other device must get it through host memory, or not at all. */
     device_set direct[OPERAND_COUNT];
+    bool unawaited; /* waiting is off, or has timed out */
 };
 
 enum fast_outcome {

@@ -156,6 +156,24 @@ static const char *blocked(const char *const *parameters)
     return !overtook ? "waited for the device" : right ? "right" : "wrong";
 }
 
+/* A is still being written on the legacy stream, which stock Xt waits for. */
+static const char *legacy_writer(const char *const *parameters)
+{
+    (void)parameters;
+    struct test_product product = test_product_create(SCENARIO_N, TEST_LEGACY, 0);
+    CUfunction fill = test_load_kernel("fill_f64");
+    scenario_warm_up(&product, handle());
+    test_buffer_fill(&product.a, 0);
+    struct test_gate gate = {.limit = 0.5};
+    test_gate_close(&gate, CU_STREAM_LEGACY);
+    test_launch_fill(fill, CU_STREAM_LEGACY, product.a.data, TEST_PRODUCT_A, product.n * product.n);
+    cublasStatus_t status = test_product_run(&product, handle());
+    test_gate_open(&gate);
+    const char *verdict = test_product_verdict(&product, status);
+    test_product_destroy(&product);
+    return verdict;
+}
+
 /* Times the identity, an input keeps its last bits only in full single precision. */
 static const char *precision(const char *const *parameters)
 {
@@ -198,6 +216,7 @@ const struct scenario scenarios[] = {
     {"wide", wide},
     {"capturing", capturing},
     {"blocked", blocked},
+    {"legacy_writer", legacy_writer},
     {"precision", precision},
     {"cpu_ratio", cpu_ratio},
     {0},

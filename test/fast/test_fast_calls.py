@@ -93,6 +93,11 @@ def test_the_device_is_never_awaited_as_a_whole(run, backend):
     assert result.paths == ["fast", "fast"]
 
 
+@pytest.mark.parametrize("settings", [{}, {"SYNC": "off"}, {"SYNC_TIMEOUT": 0.01}])
+def test_the_legacy_stream_is_never_overtaken(run, settings):
+    assert run_calls(run, "legacy_writer", settings=settings).paths[0] == "fast"
+
+
 def test_it_is_off_by_default(run):
     result = run("fast/calls", "call/dgemm/100/-/pageable", log=1)
     assert (result.paths, result.counters["fast"]) == (["forward"], 0)
