@@ -39,8 +39,16 @@ CUcontext test_use_device(int device)
 CUcontext test_create_context(int device)
 {
     CUcontext context;
+    int version;
     CHECK_OK(cuInit(0));
-    CHECK_OK(cuCtxCreate(&context, NULL, 0, device));
+    CHECK_OK(cuDriverGetVersion(&version));
+    if (version >= 12050) {
+        CHECK_OK(cuCtxCreate(&context, NULL, 0, device));
+    } else {
+        CUresult (*create_v2)(CUcontext *, unsigned, CUdevice);
+        CHECK_OK(cuGetProcAddress("cuCtxCreate", (void **)&create_v2, 3020, 0, NULL));
+        CHECK_OK(create_v2(&context, 0, device));
+    }
     return context;
 }
 

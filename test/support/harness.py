@@ -102,6 +102,7 @@ class Runner:
         if self.backend == "sim":
             search = [str(SIM_DIR), result.get("LD_LIBRARY_PATH")]
             result["LD_LIBRARY_PATH"] = ":".join(filter(None, search))
+            result["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin
             result |= {f"CUSIM_{k.upper()}": str(v) for k, v in simulator.items() if v is not None}
         else:
             assert simulator in ({}, {"devices": 1}), f"mark this test sim_only: {simulator}"
