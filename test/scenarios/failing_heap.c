@@ -1,7 +1,8 @@
 /* Preloaded, this fails the heap allocation number $FAILING_HEAP_CALL among those that libxtfix.so
- * makes, and reports at exit how many it made and how many of its blocks are live. */
+ * makes, and reports at exit how many it made and how many blocks it has lost track of. */
 #include <errno.h>
 #include <link.h>
+#include <malloc.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -14,22 +15,70 @@ void *__libc_realloc(void *block, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
 void __libc_free(void *block);
 
+enum {
+    MAX_BLOCKS = 256
+};
+
 #define FROM_SHIM() is_shim_code(__builtin_return_address(0))
 
 static uintptr_t shim_code, shim_code_size;
 static long failing_call;
 static atomic_long calls;
-static void *_Atomic blocks[1024];
+static void *_Atomic blocks[MAX_BLOCKS];
+
+static bool is_shim(const struct dl_phdr_info *module)
+{
+    return strstr(module->dlpi_name, "libxtfix.so") != NULL;
+}
 
 static int find_shim_code(struct dl_phdr_info *module, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    for (int i = 0; strstr(module->dlpi_name, "libxtfix.so") && i < module->dlpi_phnum; i++) {
+    for (int i = 0; is_shim(module) && i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
             shim_code = module->dlpi_addr + segment->p_vaddr;
             shim_code_size = segment->p_memsz;
         }
+    }
+    return 0;
+}
+
+static bool replace_block(void *old, void *new)
+{
+    for (size_t i = 0; i < MAX_BLOCKS; i++) {
+        void *expected = old;
+        if (blocks[i] == old && atomic_compare_exchange_strong(&blocks[i], &expected, new))
+            return true;
+    }
+    return false;
+}
+
+/* Strikes off the blocks that can be reached from this memory. */
+static void follow_pointers(uintptr_t start, size_t size)
+{
+    const uintptr_t *end = (const uintptr_t *)(start + size) - 1;
+    for (const uintptr_t *word = (const uintptr_t *)(start & ~(sizeof *word - 1)); word <= end;
+         word++) {
+        for (size_t i = 0; *word && i < MAX_BLOCKS; i++) {
+            void *block = blocks[i];
+            if (block && *word - (uintptr_t)block < malloc_usable_size(block)) {
+                blocks[i] = NULL;
+                follow_pointers((uintptr_t)block, malloc_usable_size(block));
+            }
+        }
+    }
+}
+
+static int follow_shim_data(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (int i = 0; is_shim(module) && i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
+            follow_pointers(module->dlpi_addr + segment->p_vaddr, segment->p_memsz);
+        if (segment->p_type == PT_TLS && module->dlpi_tls_data)
+            follow_pointers((uintptr_t)module->dlpi_tls_data, segment->p_memsz);
     }
     return 0;
 }
@@ -43,10 +92,11 @@ __attribute__((constructor)) static void start(void)
 
 __attribute__((destructor)) static void report(void)
 {
-    int live = 0;
-    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++)
-        live += blocks[i] != NULL;
-    printf("outcome heap_calls: %ld\noutcome held_heap_blocks: %d\n", calls, live);
+    int lost = 0;
+    dl_iterate_phdr(follow_shim_data, NULL);
+    for (size_t i = 0; i < MAX_BLOCKS; i++)
+        lost += blocks[i] != NULL;
+    printf("outcome heap_calls: %ld\noutcome lost_heap_blocks: %d\n", calls, lost);
 }
 
 static bool is_shim_code(const void *address)
@@ -60,16 +110,6 @@ static bool must_fail(bool from_shim)
         return false;
     errno = ENOMEM;
     return true;
-}
-
-static bool replace_block(void *old, void *new)
-{
-    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) {
-        void *expected = old;
-        if (blocks[i] == old && atomic_compare_exchange_strong(&blocks[i], &expected, new))
-            return true;
-    }
-    return false;
 }
 
 static void *remember(bool from_shim, void *block)
