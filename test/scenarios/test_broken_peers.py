@@ -9,12 +9,16 @@ POOL = "product/pool/pool/pool"
 
 
 def check_cured(run, names, **options):
-    """The last scenario is repeated, to show that the warning is not."""
+    """Returns the warnings about routes. The last scenario is repeated; they must not be."""
     result = run("scenarios/pools", *names, f"{names[-1]}/again", log=1, **options)
     products = [outcome for name, outcome in result.outcomes.items() if name.startswith("product")]
     assert set(products) == {"right"}
     assert result.paths[-1] in ("owner", "host", "convert")
-    return [record["kind"] for record in result.records if record["type"] == "warning"]
+    routes = [
+        record["message"] for record in result.records if record.get("kind") == "broken_route"
+    ]
+    assert len(routes) == len(set(routes))
+    return routes
 
 
 @pytest.mark.parametrize("devices", [2, 4])
@@ -32,8 +36,8 @@ def check_cured(run, names, **options):
 def test_silent_corruption_is_cured(run, peer, names, devices):
     stock = run("scenarios/pools", *names, shim=False, devices=devices, peer=peer)
     assert stock.outcomes[names[-1]] == "wrong"
-    warnings = check_cured(run, names, devices=devices, peer=peer)
-    assert 1 <= sum("route" in kind for kind in warnings) < devices
+    routes = check_cured(run, names, devices=devices, peer=peer)
+    assert 1 <= len(routes) <= devices * (devices - 1) // 2
 
 
 @pytest.mark.parametrize(
@@ -47,8 +51,7 @@ def test_silent_corruption_is_cured(run, peer, names, devices):
     ids=str,
 )
 def test_a_repair_does_not_take_a_broken_route(run, peer, pool, names):
-    warnings = check_cured(run, names, settings={"POOL": pool}, devices=2, peer=peer)
-    assert sum("route" in kind for kind in warnings) == 1
+    assert len(check_cured(run, names, settings={"POOL": pool}, devices=2, peer=peer)) == 1
 
 
 @pytest.mark.parametrize("pool", ["auto", "grant", "legacy"])

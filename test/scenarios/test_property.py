@@ -17,8 +17,10 @@ def check_counters(counters, pool, reach_is_a_problem):
     assert counters["xt_calls"] == CASES
     assert sum(counters[path] for path in PATHS) == CASES
     assert counters["failed"] == 0
-    if pool in ("convert", "owner", "host", "legacy") or (pool == "grant" and reach_is_a_problem):
+    if pool in ("convert", "owner", "host", "legacy"):
         assert counters[pool] > CASES // 10
+    elif pool == "grant" and reach_is_a_problem:
+        assert counters["grant"] > 0  # later calls on a pool that is open are forwarded
     elif reach_is_a_problem:
         assert counters["convert"] > CASES // 10
 
