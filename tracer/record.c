@@ -43,7 +43,7 @@ static bool is_list(const struct trace_level *level)
 static inline char *put(char *at, const char *string)
 {
     size_t length = strlen(string);
-    memcpy(at, string, length);
+    memcpy(at, string, length + 1);
     return at + length;
 }
 

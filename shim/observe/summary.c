@@ -76,8 +76,7 @@ static void add_hint(struct trace_record *record)
     trace_text_printf(&hint,
                       "Xt routines took %llu ms for arithmetic that one device does in about "
                       "%llu ms; XTFIX_FAST=1 may get much of that back",
-                      (unsigned long long)(spent / 1000000),
-                      (unsigned long long)(ideal / 1000000 + 1));
+                      (unsigned long long)spent / 1000000, (unsigned long long)ideal / 1000000 + 1);
     trace_record_string(record, "hint", trace_text_string(&hint));
     trace_text_release(&hint);
 }

@@ -13,9 +13,9 @@ enum {
 static const double one = 1;
 static double host[N * N];
 
-static const char *status_of(int status)
+static const char *status_of(unsigned status)
 {
-    return outcome_format("status %d", status);
+    return outcome_format("status %u", status);
 }
 
 static cublasStatus_t gemm(cublasXtHandle_t handle, const double *alpha, const void *a, void *c)
@@ -67,6 +67,26 @@ static const char *fault(const char *const *parameters)
         CHECK(cuCtxSynchronize() == first);
     }
     return status_of(first);
+}
+
+/* A captured launch runs only with its graph. The other kernel's name is hard on a terminal. */
+static const char *in_graph(const char *const *parameters)
+{
+    (void)parameters;
+    CUmodule module;
+    CUfunction odd;
+    CUgraph graph;
+    CUgraphExec ready;
+    CUstream stream = test_create_stream(CU_STREAM_NON_BLOCKING);
+    CHECK_OK(cuModuleLoadData(&module, ".version 7.0 .entry k\033[2J\"\377() {}"));
+    CHECK_OK(cuModuleGetFunction(&odd, module, "k\033[2J\"\377"));
+    CHECK_OK(cuLaunchKernel(odd, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL));
+    CHECK_OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    CHECK_OK(launch_trap(stream));
+    CHECK_OK(cuStreamEndCapture(stream, &graph));
+    CHECK_OK(cuGraphInstantiate(&ready, graph, 0));
+    CHECK_OK(cuGraphLaunch(ready, stream));
+    return status_of(cuStreamSynchronize(stream));
 }
 
 struct foreign {
@@ -154,9 +174,9 @@ static const char *misuse(const char *const *parameters)
     if (word_is(parameters[0], "second_select"))
         return status_of(cublasXtDeviceSelect(scenario_handle(), 2, (int[]){0, 0}));
     CHECK_OK(cublasXtCreate(&fresh));
-    int status = word_is(parameters[0], "missing_device")
-                     ? cublasXtDeviceSelect(fresh, 1, (int[]){40})
-                     : gemm(fresh, &one, host, c);
+    cublasStatus_t status = word_is(parameters[0], "missing_device")
+                                ? cublasXtDeviceSelect(fresh, 1, (int[]){40})
+                                : gemm(fresh, &one, host, c);
     CHECK_OK(cublasXtDestroy(fresh));
     return status_of(status);
 }
@@ -197,6 +217,7 @@ static const char *routine_failures(const char *const *parameters)
 
 const struct scenario scenarios[] = {
     {"fault", fault},
+    {"in_graph", in_graph},
     {"cross", cross},
     {"repeats", repeats},
     {"misuse", misuse},

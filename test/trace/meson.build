@@ -13,6 +13,8 @@ foreach name : ['first', 'other']
     dependencies: nvidia_driver)
 endforeach
 
+shared_module('early_plugin', 'early_plugin.c', dependencies: test_support)
+
 foreach folder : [cuda_root, cuda_root / 'extras/CUPTI']
   if fs.is_file(folder / 'include/cupti.h') and fs.is_file(folder / 'lib64/libcupti.so')
     shared_module('cupti_witness', 'cupti_witness.c',

@@ -202,6 +202,12 @@ static const char *plugins(const char *const *parameters)
     return call_plugin("other") == first ? "same address" : "moved";
 }
 
+static const char *early(const char *const *parameters)
+{
+    (void)parameters;
+    return dlopen("./libearly_plugin.so", RTLD_NOW) ? "loaded" : dlerror();
+}
+
 /* A launch is the first call to walk the stack, for which glibc loads a library. */
 static const char *error_state(const char *const *parameters)
 {
@@ -230,6 +236,7 @@ const struct scenario scenarios[] = {
     {"spawn", spawn},
     {"open_files", open_files},
     {"plugins", plugins},
+    {"early", early},
     {"error_state", error_state},
     {0},
 };

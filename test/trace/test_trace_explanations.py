@@ -55,6 +55,17 @@ def test_the_suspects_are_the_launches_since_the_last_wait(run, wait, launches, 
 
 
 @pytest.mark.sim_only
+def test_a_graph_stands_for_its_kernels_and_names_are_escaped(run):
+    odd = r'k\x1b[2J"\xff'
+    result = run(PROGRAM, "in_graph", log=3)
+    (fault,) = records_of(result, "fault")
+    assert [launch["kernel"] for launch in fault["launches"]] == [odd, "(graph)"]
+    assert [call["kernel"] for call in calls_of(result, "cuLaunchKernel")] == [odd, "trap_now"]
+    text = run(PROGRAM, "in_graph", settings={"LOGINFO_DBG": 1}).stderr
+    assert f"i!    kernel={odd}; grid=" in text
+
+
+@pytest.mark.sim_only
 def test_a_fault_after_a_reset_is_a_new_one(run):
     result = run(PROGRAM, "fault/none/2/again", log=1)
     assert [len(fault["launches"]) for fault in records_of(result, "fault")] == [3, 1]

@@ -200,6 +200,13 @@ def test_a_site_is_not_remembered_past_its_module(run):
     ]
 
 
+def test_xt_is_traced_from_a_constructor(run):
+    result = run(PROGRAM, "early", log=3, cwd=program_path("trace"))
+    assert result.outcomes == {"early": "loaded"}
+    assert result.paths == ["forward"]
+    assert {c.get("origin") for c in calls_of(result) if c["tid"] != c["pid"]} == {"xt"}
+
+
 @pytest.mark.parametrize("destination", ["log", "/dev/full"])
 def test_errno_and_dlerror_are_kept(run, destination):
     result = run(PROGRAM, "error_state", settings=logging_to(destination))

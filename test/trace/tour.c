@@ -119,6 +119,8 @@ STEP call_xt(void)
     double *in_pool = (double *)pooled;
     CHECK_OK(cublasXtCreate(&handle));
     CHECK_OK(cublasXtDeviceSelect(handle, 2, devices));
+    CHECK_OK(cublasXtSetPinningMemMode(handle, CUBLASXT_PINNING_DISABLED));
+    CHECK_OK(cublasXtSetCpuRatio(handle, CUBLASXT_GEMM, CUBLASXT_FLOAT, 0.25F));
     CHECK_OK(cublasXtDgemm(handle, CUBLAS_OP_N, CUBLAS_OP_T, N, N, N, &one, pageable, N, pinned, N,
                            &half, in_pool, N));
     CHECK_OK(cublasXtCtrsm(handle, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_C,
