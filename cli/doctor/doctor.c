@@ -80,7 +80,7 @@ static void print_program(const char *name, const struct program *program)
     else
         text_line("%s: within reach: %s%s is dynamically linked, and %s", name, role, program->path,
                   program->imports_xt ? "calls cuBLASXt"
-                                      : "would call cuBLASXt only through what it loads");
+                                      : "would call cuBLASXt only through what it loads or starts");
 }
 
 static int examine_programs(char **names, int count, bool as_json)
