@@ -88,16 +88,30 @@ void warning_print(const struct warning_key *key, struct trace_text *message)
     trace_text_release(message);
 }
 
-/* FNV-1a, passing over addresses. An offset into a module, "+0x...", is not one. */
-static uint64_t hash_without_addresses(const char *message)
+/* FNV-1a, passing over hexadecimal numbers and the characters in `ignored`. */
+static uint64_t hash_words(const char *message, const char *ignored)
 {
     uint64_t hash = 0xcbf29ce484222325;
     for (const char *at = message; *at; at++) {
-        hash = (hash ^ (unsigned char)*at) * 0x100000001b3;
-        if (at[0] != '+' && at[1] == '0' && at[2] == 'x')
-            at += 2 + strspn(at + 3, "0123456789abcdef");
+        if (at[0] == '0' && at[1] == 'x')
+            at += 1 + strspn(at + 2, "0123456789abcdef");
+        else if (!strchr(ignored, *at))
+            hash = (hash ^ (unsigned char)*at) * 0x100000001b3;
     }
     return hash;
+}
+
+static void count_or_print(const struct warning_key *key, struct trace_text *message)
+{
+    if (warning_count(key))
+        warning_print(key, message);
+    trace_text_release(message);
+}
+
+void warning_raise(const char *kind, int status, struct trace_text *message)
+{
+    uint64_t words = hash_words(trace_text_string(message), "0123456789");
+    count_or_print(&(struct warning_key){kind, words, {status}}, message);
 }
 
 void observe_warn(const char *kind, const char *format, ...)
@@ -110,10 +124,8 @@ void observe_warn(const char *kind, const char *format, ...)
     trace_text_vprintf(&message, format, arguments);
     va_end(arguments);
 
-    struct warning_key key = {kind, hash_without_addresses(trace_text_string(&message)), {0}};
-    if (warning_count(&key))
-        warning_print(&key, &message);
-    trace_text_release(&message);
+    uint64_t words = hash_words(trace_text_string(&message), "");
+    count_or_print(&(struct warning_key){kind, words, {0}}, &message);
     errno = saved_errno;
 }
 

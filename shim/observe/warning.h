@@ -14,6 +14,10 @@ struct warning_key {
 /* Counts the warning. True if it is new, and so must be given to warning_print(). */
 bool warning_count(const struct warning_key *key);
 
+/* Counts and prints a warning that is told from others by its words and `status`, not by the
+ * numbers in it. Releases `message`. */
+void warning_raise(const char *kind, int status, struct trace_text *message);
+
 /* Releases `message`. */
 void warning_print(const struct warning_key *key, struct trace_text *message);
 

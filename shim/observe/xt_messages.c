@@ -145,16 +145,11 @@ static void begin_failure(struct trace_text *message, const char *function, int 
 
 static void warn_of_failure(const struct xt_event *event, CUresult fault)
 {
-    struct warning_key key = {"failed",
-                              routine_subject(event),
-                              {(int)event->outcome.status, (int)fault, unrepaired_hazard(event)}};
     struct trace_text message;
-    if (!warning_count(&key))
-        return;
     begin_failure(&message, event->name, (int)event->outcome.status);
     trace_text_add(&message, ": ");
     add_likely_cause(&message, event, fault);
-    warning_print(&key, &message);
+    warning_raise("failed", (int)event->outcome.status, &message);
 }
 
 CUresult xt_messages_find_fault(const struct xt_event *event)
@@ -204,10 +199,7 @@ static void add_selection_cause(struct trace_text *text, const struct hook_call 
 
 void observe_xt_failure(const struct hook_call *call)
 {
-    struct warning_key key = {"failed", UINT32_MAX, {call->status, call->id}};
     struct trace_text message;
-    if (!warning_count(&key))
-        return;
     CUresult fault = fault_probe(driver_current_context(), 0);
     begin_failure(&message, call->row->symbol, call->status);
     if (fault != CUDA_SUCCESS) {
@@ -218,7 +210,7 @@ void observe_xt_failure(const struct hook_call *call)
     } else if (call->id == HOOK_cublasXtDeviceSelect) {
         add_selection_cause(&message, call);
     }
-    warning_print(&key, &message);
+    warning_raise("failed", call->status, &message);
 }
 
 void observe_context_changed(const struct hook_call *call, CUcontext caller, CUcontext left,

@@ -164,6 +164,16 @@ def test_a_failed_xt_call_gets_a_likely_cause(run, mistake, function, cause):
 
 
 @pytest.mark.sim_only
+def test_another_cause_of_the_same_status_is_no_repeat(run):
+    result = run(PROGRAM, *["misuse/null_alpha", "misuse/bad_option"] * 2)
+    assert [warning.partition("(7): ")[2] for warning in result.warnings] == [
+        "alpha or beta is a null pointer",
+        "an option is out of range",
+    ]
+    assert result.counters["warnings"] == 4
+
+
+@pytest.mark.sim_only
 def test_trace_mode_names_the_operand_behind_a_mapping_error(run):
     result = run(PROGRAM, "pooled", devices=2, settings={"MODE": "trace"})
     assert list(map(without_numbers, result.warnings)) == [
