@@ -44,7 +44,7 @@ static const struct option_set doctor_options = {
         "      --json             print the findings as JSON\n"
         "      --cublas FILE      the cuBLAS to test, if not the newest that the loader finds\n"
         "      --library FILE     the libxtfix.so to test, if not the one that came with xtfix\n"
-        "      --jobs N           children at a time (up to 8, as cores and GPU memory allow)\n"
+        "      --jobs N           children at a time (1)\n"
         "      --timeout SECONDS  the limit for each child (120)\n"
         "  -h, --help             print this help\n"
         "\n"
@@ -119,7 +119,8 @@ static int examine_machine(struct exam *exam, const char *chosen_library, bool a
 
 int doctor_main(int argc, char **argv)
 {
-    struct exam exam = {.rules.timeout_seconds = DEFAULT_TIMEOUT};
+    /* Processes that share a GPU slow one another down, and in exclusive mode cannot start. */
+    struct exam exam = {.rules = {.parallel = 1, .timeout_seconds = DEFAULT_TIMEOUT}};
     const char *library = NULL;
     bool as_json = false;
     for (int option; (option = options_next(argc, argv, &doctor_options)) != -1;) {

@@ -1,18 +1,10 @@
 #include "cli/doctor/exam.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
 #include "cli/common/message.h"
 #include "cli/common/status.h"
 #include "cli/doctor/outcome.h"
-
-enum {
-    MAX_PARALLEL = 8
-};
-
-/* Generous for the contexts and handles of one probe. */
-static const uint64_t bytes_per_probe = UINT64_C(2) << 30;
 
 static void find_libraries(struct exam *exam)
 {
@@ -28,9 +20,7 @@ static void find_libraries(struct exam *exam)
             .cublas = exam->chosen_cublas ? exam->chosen_cublas : names[i],
         };
     }
-    struct job_rules all_at_once = exam->rules;
-    all_at_once.parallel = JOB_ROUTES;
-    jobs_run(exam->jobs, JOB_ROUTES, &all_at_once);
+    jobs_run(exam->jobs, JOB_ROUTES, &exam->rules);
 
     JSON_FOREACH (device, exam->jobs[JOB_DRIVER].answer, "devices")
         exam->device_count++;
@@ -50,30 +40,14 @@ static char *find_obstacle(const struct exam *exam)
     if (job_ended(driver, OUTCOME_SKIPPED))
         return must_copy(driver->detail);
     if (!job_ended(driver, OUTCOME_RIGHT))
-        return must_format("the driver does not start (%s%s%s)", driver->outcome,
-                           *driver->detail ? ": " : "", driver->detail);
+        return must_format("the driver does not start (%s)", job_cause(driver));
     if (exam->cublas)
         return NULL;
     const struct job *chosen = &exam->jobs[JOB_CUBLAS];
     if (exam->chosen_cublas)
         return must_format("%s cannot be used as cuBLAS (%s)", exam->chosen_cublas,
-                           *chosen->detail ? chosen->detail : chosen->outcome);
+                           job_cause(chosen));
     return must_copy("the loader finds no cuBLAS 13, 12 or 11; name one with --cublas");
-}
-
-static int choose_parallel(const struct exam *exam)
-{
-    cpu_set_t cpus;
-    int parallel = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : MAX_PARALLEL;
-    parallel = parallel < MAX_PARALLEL ? parallel : MAX_PARALLEL;
-    JSON_FOREACH (device, exam->jobs[JOB_DRIVER].answer, "devices") {
-        uint64_t room = json_flag(device, "exclusive")
-                            ? 0
-                            : json_amount(device, "memory_bytes") / bytes_per_probe;
-        if (room < (uint64_t)parallel)
-            parallel = room > 0 ? (int)room : 1;
-    }
-    return parallel;
 }
 
 static void plan_probes(struct exam *exam)
@@ -114,8 +88,6 @@ void exam_run(struct exam *exam)
 {
     find_libraries(exam);
     exam->obstacle = find_obstacle(exam);
-    if (exam->rules.parallel == 0)
-        exam->rules.parallel = choose_parallel(exam);
     plan_probes(exam);
     jobs_run(exam->jobs + JOB_ROUTES, JOB_COUNT - JOB_ROUTES, &exam->rules);
     for (int i = 0; !exam->obstacle && i < FAULT_COUNT; i++) {

@@ -28,7 +28,7 @@ enum verdict {
 };
 
 struct exam {
-    struct job_rules rules;    /* `parallel` may be 0, for what suits the machine */
+    struct job_rules rules;
     const char *chosen_cublas; /* NULL for the newest that the loader finds */
 
     struct job jobs[JOB_COUNT];

@@ -124,7 +124,7 @@ static void print_conclusion(const struct exam *exam)
               json_text(exam->cublas->answer, "version"), found, found + totals[VERDICT_NOT_SEEN],
               totals[VERDICT_CURED]);
     if (totals[VERDICT_INCONCLUSIVE] > 0)
-        printf("%s could not be completed. If the GPU is busy, try --jobs 1.\n",
+        printf("%s could not be completed. Are other jobs using the GPU?\n",
                text_count((uint64_t)totals[VERDICT_INCONCLUSIVE], "test", "tests").text);
     if (exam->device_count == 1)
         puts("There is only one GPU, so the faults that need several were not tested.");

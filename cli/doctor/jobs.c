@@ -80,6 +80,11 @@ bool job_ended(const struct job *job, const char *outcome)
     return job->outcome && strcmp(job->outcome, outcome) == 0;
 }
 
+const char *job_cause(const struct job *job)
+{
+    return *job->detail ? job->detail : job->outcome;
+}
+
 /* Warnings and other libraries' logs share the output. Its last line explains a missing answer. */
 static void read_answer(struct job *job)
 {

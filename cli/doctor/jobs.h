@@ -1,4 +1,4 @@
-/* Runs probes in child processes, several at a time, and collects their answers. */
+/* Runs probes in child processes, and collects their answers. */
 #ifndef XTFIX_CLI_DOCTOR_JOBS_H
 #define XTFIX_CLI_DOCTOR_JOBS_H
 
@@ -34,6 +34,8 @@ void jobs_run(struct job *jobs, size_t count, const struct job_rules *rules);
 /* Replaces the result. */
 void job_conclude(struct job *job, const char *outcome, const char *detail);
 bool job_ended(const struct job *job, const char *outcome);
+/* The detail or, without one, the outcome. */
+const char *job_cause(const struct job *job);
 void jobs_release(struct job *jobs, size_t count);
 
 #endif

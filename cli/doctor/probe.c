@@ -60,8 +60,6 @@ static void describe_device(int device)
     emit_text("name", name);
     emit_amount("memory_bytes", bytes);
     emit_text("capability", capability);
-    emit_flag("exclusive",
-              gpu_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) != CU_COMPUTEMODE_DEFAULT);
     emit_object_end();
 }
 

@@ -3,8 +3,7 @@ executable('job', 'job.c', dependencies: test_support)
 # Programs for `xtfix doctor PROGRAM` to look at. Sanitizers cannot be linked statically.
 plain = ['b_sanitize=none']
 executable('static', 'exhibit.c', link_args: '-static', override_options: plain)
-executable('static_pie', 'exhibit.c', c_args: '-fPIE', link_args: '-static-pie',
-  override_options: plain)
+executable('static_pie', 'exhibit.c', pie: true, link_args: '-static-pie', override_options: plain)
 executable('static_cublas', 'exhibit.c', c_args: '-DWITH_CUBLAS', override_options: plain)
 executable('static_cublas_stripped', 'exhibit.c', c_args: '-DWITH_CUBLAS', link_args: '-s',
   override_options: plain)

@@ -76,7 +76,7 @@ def test_one_gpu_whatever_the_user_has_set(run):
     ],
 )
 def test_two_gpus(run, peer, route, peers, granted):
-    result = examine(run, shim=False, devices=2, peer=peer)
+    result = examine(run, "--jobs=3", shim=False, devices=2, peer=peer)
     columns = ("from", "to", "peer_access_off", "peer_access_on", "granted_pool")
     assert rows(result["routes"], *columns) == [(0, 1, *route), (1, 0, *route)]
     found = outcomes(result)
