@@ -153,6 +153,23 @@ UNREAD = {
     "unread/alpha": Outcomes(CRASH, "right"),
 }
 
+ORIGINS = {
+    "graph_writer": CURED,
+    **{f"a_from/{way}": RIGHT for way in ("pitched", "own_pool", "pool", "graph", "host_pool")},
+}
+ENDS = {
+    f"a_from/{way}": Outcomes(None, REFUSED)
+    for way in [
+        "pitched/sync",
+        "pitched/async",
+        "own_pool/sync",
+        "own_pool/async",
+        "graph/async",
+        "legacy/gone",
+        "managed/gone",
+    ]
+}
+
 RESETS = {
     "gemm_after_reset/pool": Outcomes(None, "right"),
     "gemm_after_reset/legacy": Outcomes(None, "right"),
@@ -167,6 +184,8 @@ GROUPS = {
     "blocking_captures": ("capture", BLOCKING_CAPTURES),
     "global_capture": ("capture", GLOBAL_CAPTURE),
     "contexts": ("contexts", CONTEXTS),
+    "origins": ("origins", ORIGINS),
+    "ends": ("origins", ENDS),
     "resets": ("lifetimes", RESETS),
     "layouts": ("layouts", BLOCKS | PACKED),
     "legacy": ("legacy", LEGACY),

@@ -13,6 +13,7 @@ REPAIRED_GROUPS = [
     "layouts",
     "not_refused",
     "lookalikes",
+    "origins",
     "unread",
 ]
 CRASHES = [
@@ -40,7 +41,7 @@ def assert_group(run, group, column, **options):
     return result
 
 
-@pytest.mark.parametrize("group", [group for group in GROUPS if group != "resets"])
+@pytest.mark.parametrize("group", [group for group in GROUPS if group not in ("resets", "ends")])
 def test_without_the_shim(run, group):
     assert_group(run, group, "stock", shim=False)
 
@@ -62,7 +63,9 @@ def test_with_the_shim(run, group):
         assert result.counters["waits"] >= cures
 
 
-@pytest.mark.parametrize("group", [*WAITING_GROUPS, "contexts", "resets", "layouts", "lookalikes"])
+@pytest.mark.parametrize(
+    "group", [*WAITING_GROUPS, "contexts", "resets", "layouts", "lookalikes", "origins"]
+)
 def test_with_conversion_forced(run, group):
     result = assert_group(run, group, "fixed", settings={"POOL": "convert"})
     assert result.counters["convert"] > 0
@@ -87,10 +90,11 @@ def test_legacy_allocation(run):
 
 
 @pytest.mark.sanitize
-def test_refusals(run):
-    result = assert_group(run, "refusals", "fixed", log=1)
-    assert result.paths == ["refused"] * len(REFUSALS)
-    assert result.counters["refused"] == len(REFUSALS)
+@pytest.mark.parametrize("group", ["refusals", "ends"])
+def test_refusals(run, group):
+    result = assert_group(run, group, "fixed", log=1)
+    assert result.paths == ["refused"] * len(GROUPS[group][1])
+    assert result.counters["refused"] == len(result.paths)
 
 
 @pytest.mark.sim_only

@@ -49,6 +49,16 @@ def test_operands_within_reach_are_forwarded(run, names):
     assert outcome_and_path(run, *names, devices=2) == ("right", "forward")
 
 
+@pytest.mark.parametrize("pool", ["auto", "grant"])
+def test_every_kind_of_restricted_memory_is_repaired(run, pool):
+    names = [f"a_from/{way}" for way in ("own_pool", "pool", "graph")]
+    stock = run("scenarios/origins", *names, shim=False, devices=2)
+    assert stock.outcomes == dict.fromkeys(names, MAPPING_ERROR)
+    result = run("scenarios/origins", *names, settings={"POOL": pool}, devices=2, log=1)
+    assert result.outcomes == dict.fromkeys(names, "right")
+    assert result.paths[-1] == "convert"  # a graph allocation's access is fixed at capture
+
+
 def test_peer_access_does_not_open_a_pool(run):
     names = ["enable_peers", ALL_IN_POOL]
     stock = run("scenarios/pools", *names, shim=False, devices=2)

@@ -108,6 +108,7 @@ class Runner:
             assert simulator in ({}, {"devices": 1}), f"mark this test sim_only: {simulator}"
             # Streams that share a hardware queue wait for one another, which would hide a race.
             result["CUDA_DEVICE_MAX_CONNECTIONS"] = "32"
+        result.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=0")  # a second for each process
         libraries = [*preload, *([SHIM] if shim else [])]
         for library in libraries:
             assert os.path.exists(library) or "/" not in str(library), f"{library} is not built"
