@@ -1,9 +1,7 @@
 """Options, marks and fixtures that every test folder shares."""
 
-import fcntl
-
 import pytest
-from support.harness import BUILD_DIR, Runner
+from support.harness import Runner
 
 
 def pytest_addoption(parser):
@@ -30,13 +28,3 @@ def backend(request):
 def run(backend, tmp_path):
     """Starts a program; see Runner.__call__."""
     return Runner(backend, tmp_path)
-
-
-@pytest.fixture(autouse=True)
-def large_tests_take_turns(request):
-    if not request.node.get_closest_marker("large"):
-        yield
-        return
-    with open(BUILD_DIR / "large-tests.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield

@@ -2,7 +2,6 @@
 
 import importlib.util
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -15,9 +14,7 @@ NVBLAS = "libnvblas.so.13"
 
 
 def run_each(run, program, *args, variants, **common):
-    """One run for each set of options, side by side, because frameworks are slow to start."""
-    with ThreadPoolExecutor(len(variants)) as pool:
-        return list(pool.map(lambda options: run(program, *args, **common, **options), variants))
+    return [run(program, *args, **common, **options) for options in variants]
 
 
 def run_client(run, script, framework, **options):
