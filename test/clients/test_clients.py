@@ -2,10 +2,11 @@
 
 import importlib.util
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.harness import SHIM, program_path
+from support.harness import MANY_QUEUES, SHIM, program_path
 
 pytestmark = pytest.mark.gpu_only
 
@@ -14,7 +15,9 @@ NVBLAS = "libnvblas.so.13"
 
 
 def run_each(run, program, *args, variants, **common):
-    return [run(program, *args, **common, **options) for options in variants]
+    """One run for each set of options, a few at a time, because frameworks are slow to start."""
+    with ThreadPoolExecutor(5) as pool:
+        return list(pool.map(lambda options: run(program, *args, **common, **options), variants))
 
 
 def run_client(run, script, framework, **options):
@@ -53,7 +56,7 @@ def test_the_runtime(run, flavour):
     program = f"clients/cudart_{flavour}"
     if not program_path(program).exists():
         pytest.skip(f"the toolkit used for the build has no {flavour} cudart")
-    assert run(program, "writer", shim=False).outcomes == {"writer": "wrong"}
+    assert run(program, "writer", shim=False, env=MANY_QUEUES).outcomes == {"writer": "wrong"}
     expected = {"writer": "right", "writer/captured": "right", "freed": "status 7"}
     assert run(program, *expected).outcomes == expected
 

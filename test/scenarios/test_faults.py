@@ -82,7 +82,7 @@ def assert_no_harm(results, baseline, second):
 )
 def test_failing_driver_calls(run, path):
     baseline = run_baseline(run, path)
-    # A wait polls, so the number of calls varies a little. A sanitizer's slow start allows a sample.
+    # A wait polls, so the number of calls varies. Sanitizers start slowly, and get a sample.
     numbers = range(1, int(baseline["driver_calls"]) + 20, 5 if sanitizer_runtimes() else 1)
     results = side_by_side(lambda number: run_call(run, path, number), numbers)
     assert sum("cusim: failing call" in result.stderr for result in results.values()) > 10

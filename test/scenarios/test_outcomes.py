@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from outcomes import CRASH, GROUPS, REFUSALS
+from support.harness import MANY_QUEUES
 
 WAITING_GROUPS = ["races", "races_in_other_contexts", "captures", "blocking_captures"]
 REPAIRED_GROUPS = [
@@ -22,6 +23,10 @@ CRASHES = [
     for name, outcomes in table.items()
     if outcomes.stock == CRASH
 ]
+
+
+def count_cures(group):
+    return sum((o.stock or "").startswith("wrong") for o in GROUPS[group][1].values())
 
 
 def assert_group(run, group, column, **options):
@@ -43,7 +48,8 @@ def assert_group(run, group, column, **options):
 
 @pytest.mark.parametrize("group", [group for group in GROUPS if group not in ("resets", "ends")])
 def test_without_the_shim(run, group):
-    assert_group(run, group, "stock", shim=False)
+    env = MANY_QUEUES if count_cures(group) else None
+    assert_group(run, group, "stock", shim=False, env=env)
 
 
 @pytest.mark.parametrize(("program", "name"), CRASHES)
@@ -59,8 +65,7 @@ def test_with_the_shim(run, group):
     assert result.counters["refused"] == result.counters["timeouts"] == 0
     assert len(result.warnings) <= result.counters["failed"]
     if group in WAITING_GROUPS:
-        cures = sum((o.stock or "").startswith("wrong") for o in GROUPS[group][1].values())
-        assert result.counters["waits"] >= cures
+        assert result.counters["waits"] >= count_cures(group)
 
 
 @pytest.mark.parametrize(

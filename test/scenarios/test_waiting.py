@@ -2,6 +2,7 @@
 
 import pytest
 from outcomes import SURVIVES
+from support.harness import MANY_QUEUES
 
 pytestmark = pytest.mark.sanitize
 
@@ -10,7 +11,8 @@ sim_only = pytest.mark.sim_only
 
 
 def test_stock_xt_returns_while_a_stream_is_blocked(run):
-    result = run("scenarios/blocked", "block/blocking", "call", "unblock", shim=False)
+    steps = ["block/blocking", "call", "unblock"]
+    result = run("scenarios/blocked", *steps, shim=False, env=MANY_QUEUES)
     assert result.outcomes["call"] == "right"
 
 
@@ -37,7 +39,7 @@ def test_a_blocked_stream_costs_one_timeout(run, stream, pool, simulator):
         "unblock": "right",
     }
     settings = {"SYNC_TIMEOUT": "0.9", "POOL": pool}
-    result = run("scenarios/blocked", *steps, settings=settings, **simulator)
+    result = run("scenarios/blocked", *steps, settings=settings, env=MANY_QUEUES, **simulator)
     assert result.outcomes == steps
     assert result.counters["timeouts"] >= 1
     assert any("stream" in warning for warning in result.warnings)

@@ -21,6 +21,10 @@ SHIM = BUILD_DIR / "libxtfix.so"
 XTFIX = BUILD_DIR / "xtfix"
 SIM_DIR = BUILD_DIR / "test" / "sim"
 
+# Streams that share a hardware queue wait for one another, which can hide a race. More queues make
+# a context slow to start, so pass this as `env` only where a call must overtake a gate.
+MANY_QUEUES = {"CUDA_DEVICE_MAX_CONNECTIONS": 32}
+
 WARNING_PREFIX = "xtfix: warning: "
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 
@@ -106,8 +110,6 @@ class Runner:
             result |= {f"CUSIM_{k.upper()}": str(v) for k, v in simulator.items() if v is not None}
         else:
             assert simulator in ({}, {"devices": 1}), f"mark this test sim_only: {simulator}"
-            # Streams that share a hardware queue wait for one another, which would hide a race.
-            result["CUDA_DEVICE_MAX_CONNECTIONS"] = "32"
         result.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=0")  # a second for each process
         libraries = [*preload, *([SHIM] if shim else [])]
         for library in libraries:
