@@ -63,7 +63,8 @@ def test_with_the_shim(run, group):
     result = assert_group(run, group, "fixed")
     assert result.counters["xt_calls"] > 0
     assert result.counters["refused"] == result.counters["timeouts"] == 0
-    assert len(result.warnings) <= result.counters["failed"]
+    failures = [o for o in result.outcomes.values() if o.startswith("status") and o != "status 0"]
+    assert len(result.warnings) == len(failures)
     if group in WAITING_GROUPS:
         assert result.counters["waits"] >= count_cures(group)
 
