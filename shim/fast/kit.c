@@ -12,7 +12,7 @@
 
 enum {
     CACHE_BYTES = 256 << 20,
-    BLAS_HANDLE_BYTES = 96 << 20, /* set aside for the workspace that cuBLAS gives each handle */
+    BLAS_HANDLE_BYTES = 136 << 20, /* a handle of cuBLAS 13 takes 132 MiB of an H200 */
     MIN_MEMORY_BYTES = 2 << 20,
     MAX_LIBRARIES = 2,
     MAX_IDLE_KITS = 16,

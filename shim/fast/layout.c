@@ -1,11 +1,14 @@
 #include "shim/fast/layout.h"
 
 /* What a data-centre GPU computes while a byte crosses the bus. Only speed depends on it. */
-#define FLOPS_PER_BYTE 1280
-/* The first block of a wavefront leaves enough work after it to hide the downloads. */
-#define HEAD_PERCENT 56
-#define HEAD_PANEL 512
-#define WAVEFRONT_MIN_SIZE 1024
+#define FLOPS_PER_BYTE 1100
+/* A head leaves enough work after it to hide the downloads. */
+#define MAX_HEAD_PERCENT 50
+#define HEADED_MIN_SIZE 1024
+#define HEADED_SLICES 16
+#define HEADED_MAX_WIDTH 512
+#define SPARE_BUFFERS 2
+#define RING_DEPTH 3
 #define MIN_SLICE_BYTES (2 << 20)
 #define MAX_SLICE_BYTES (32 << 20)
 /* Below this, a slice of a large product runs well under cuBLAS's peak. */
@@ -76,10 +79,33 @@ static enum xt_operand_index owner_of(const struct task *task, enum xt_operand_i
     return index == OPERAND_B && same && !output_is_b ? OPERAND_A : index;
 }
 
+/* Sets the area's ld and stride, and returns its size. A head takes several buffers of a ring as
+ * one matrix, so there they lie side by side along n, even where n runs down the columns. */
+static size_t shape_area(const struct task *task, const struct layout *layout,
+                         enum xt_operand_index index, struct area *area)
+{
+    size_t unit = xt_call_element_size(&task->call), buffers = size_max((size_t)area->depth, 1);
+    size_t rows = task->call.operands[index].rows, columns = task->call.operands[index].columns;
+    if (area->depth > 0) {
+        enum axis down, across;
+        layout_axes(&task->call, index, &down, &across);
+        rows = layout->tile[down];
+        columns = layout->tile[across];
+        if (layout->kind == LAYOUT_HEADED && down == AXIS_N) {
+            area->ld = rows * buffers;
+            area->stride = rows * unit;
+            return saturating_product(area->ld * unit, columns);
+        }
+    }
+    /* cuBLAS's fastest kernels want aligned columns; small buffers are not worth the room. */
+    area->ld = rows > CUBLAS_TILE ? round_up(rows, 32 / unit) : rows;
+    area->stride = round_up(saturating_product(saturating_product(area->ld, columns), unit), 16);
+    return saturating_product(area->stride, buffers);
+}
+
 /* Gives each operand that moves its area, from the tile and the depths. Returns the total. */
 static size_t place(const struct task *task, struct layout *layout)
 {
-    size_t unit = xt_call_element_size(&task->call);
     layout->bytes = 0;
     for (enum xt_operand_index i = 0; i < OPERAND_COUNT; i++) {
         struct area *area = &layout->areas[i];
@@ -91,19 +117,8 @@ static size_t place(const struct task *task, struct layout *layout)
             *area = layout->areas[owner];
             continue;
         }
-        size_t rows = task->call.operands[i].rows, columns = task->call.operands[i].columns;
-        if (area->depth > 0) {
-            enum axis down, across;
-            layout_axes(&task->call, i, &down, &across);
-            rows = layout->tile[down];
-            columns = layout->tile[across];
-        }
-        /* cuBLAS's fastest kernels want aligned columns; small buffers are not worth the room. */
-        area->ld = rows > CUBLAS_TILE ? round_up(rows, 32 / unit) : rows;
-        size_t size = saturating_product(saturating_product(area->ld, columns), unit);
-        area->stride = round_up(size, size > 4096 ? 256 : 16);
+        size_t size = shape_area(task, layout, i, area);
         area->offset = round_up(layout->bytes, size > 4096 ? 256 : 16);
-        size = saturating_product(area->stride, size_max((size_t)area->depth, 1));
         if (__builtin_add_overflow(area->offset, size, &layout->bytes))
             layout->bytes = SIZE_MAX;
     }
@@ -151,27 +166,49 @@ static size_t place_rings(const struct task *task, struct layout *layout, int de
 }
 
 /* Products of about equal sides, where no operand is small enough to send ahead of the others. */
-static bool suits_wavefront(const struct task *task)
+static bool suits_head(const struct task *task)
 {
     const struct xt_call *call = &task->call;
     size_t shorter = size_min(call->m, call->n), longer = size_max(call->m, call->n);
     for (int i = 0; i < OPERAND_COUNT; i++)
         if (task->routes[i] == ROUTE_NONE)
             return false;
-    return size_min(shorter, call->k) >= WAVEFRONT_MIN_SIZE && longer / 4 < shorter &&
+    return size_min(shorter, call->k) >= HEADED_MIN_SIZE && longer / 4 < shorter &&
            call->k / 4 < longer && shorter / 8 < call->k;
 }
 
-/* The first block is just large enough that its panels take as long to multiply as to upload. */
-static void shape_wavefront(const struct task *task, struct layout *layout)
+/* The width at which a panel of A and one of B take as long to multiply as to upload. */
+static size_t balanced_width(const struct xt_call *call)
 {
-    size_t flops_per_term = task->call.precision >= XT_C ? 8 : 2;
-    size_t side = 2 * xt_call_element_size(&task->call) * FLOPS_PER_BYTE / flops_per_term;
-    layout->kind = LAYOUT_WAVEFRONT;
-    for (enum axis axis = AXIS_M; axis <= AXIS_N; axis++)
-        layout->tile[axis] =
-            round_up(size_min(side, axis_size(task, axis) * HEAD_PERCENT / 100), CUBLAS_TILE);
-    layout->tile[AXIS_K] = size_min(HEAD_PANEL, task->call.k);
+    size_t flops_per_term = call->precision >= XT_C ? 8 : 2;
+    size_t for_a = xt_call_element_size(call) * FLOPS_PER_BYTE / flops_per_term;
+    return call->m > for_a ? for_a * call->m / (call->m - for_a) : call->n;
+}
+
+/* Only A is kept whole. Memory costs time even where there is room: the driver clears what is
+ * freed with the engine that does the next call's uploads. */
+static bool try_headed(const struct task *task, size_t room, struct layout *chosen)
+{
+    const struct xt_call *call = &task->call;
+    if (!suits_head(task))
+        return false;
+    struct layout layout = whole(task);
+    bool shares_input = layout.areas[OPERAND_B].owner == OPERAND_A;
+    size_t width = round_up(size_parts(call->n, HEADED_SLICES), 2 * CUBLAS_TILE);
+    width = size_min(width, HEADED_MAX_WIDTH);
+    size_t head = size_min(balanced_width(call), call->n * MAX_HEAD_PERCENT / 100);
+    size_t slices = size_min(size_parts(head, width), MAX_RING_DEPTH - SPARE_BUFFERS);
+    int depth = (slices + SPARE_BUFFERS) * width < call->n ? (int)(slices + SPARE_BUFFERS) : 0;
+
+    layout.kind = LAYOUT_HEADED;
+    layout.tile[AXIS_N] = width;
+    layout.head = slices * width;
+    layout.areas[OPERAND_B].depth = shares_input ? 0 : depth;
+    layout.areas[OPERAND_C].depth = depth;
+    if (place(task, &layout) > room)
+        return false;
+    *chosen = layout;
+    return true;
 }
 
 /* The operand that has no side along an axis. */
@@ -221,7 +258,7 @@ static bool try_slices(const struct task *task, enum axis axis, size_t room, str
     layout->kind = LAYOUT_SLICES;
     if (shares_input && layout->bytes <= room)
         return true;
-    while (place_rings(task, layout, MAX_RING_DEPTH, MAX_RING_DEPTH) > room) {
+    while (place_rings(task, layout, RING_DEPTH, RING_DEPTH) > room) {
         if (*width <= CUBLAS_TILE)
             return false;
         *width = layout_part_size(*width, 2);
@@ -248,7 +285,7 @@ static bool choose_blocks(const struct task *task, size_t room, struct layout *l
     size_t *tile = layout->tile, counts[AXIS_COUNT] = {1, 1, 1};
     *layout = whole(task);
     layout->kind = LAYOUT_BLOCKS;
-    while (place_rings(task, layout, 3, 2) > room) {
+    while (place_rings(task, layout, RING_DEPTH, 2) > room) {
         enum axis axis = tile[AXIS_M] > tile[AXIS_N] ? AXIS_M : AXIS_N;
         if (tile[AXIS_K] > size_max(tile[axis] / 8, 1))
             axis = AXIS_K;
@@ -266,11 +303,8 @@ bool layout_choose(const struct task *task, size_t room, struct layout *layout)
     bool fits = layout->bytes <= room;
     if (task->call.family != XT_GEMM || (fits && layout->bytes <= MIN_SLICE_BYTES))
         return fits;
-    if (fits && suits_wavefront(task)) {
-        shape_wavefront(task, layout);
-        return true;
-    }
-    return choose_slices(task, room, layout) || fits || choose_blocks(task, room, layout);
+    return try_headed(task, room, layout) || choose_slices(task, room, layout) || fits ||
+           choose_blocks(task, room, layout);
 }
 
 int layout_stock_block_dim(const struct xt_call *call, size_t room)

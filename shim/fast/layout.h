@@ -27,14 +27,14 @@ enum axis {
 };
 
 enum layout_kind {
-    LAYOUT_WHOLE,     /* everything goes up, one routine runs, the output comes down */
-    LAYOUT_SLICES,    /* one axis is cut, and the two operands along it flow through rings */
-    LAYOUT_WAVEFRONT, /* everything is kept, and the finished part of C grows from a corner */
-    LAYOUT_BLOCKS,    /* out of core: A and B go up again for each block of C */
+    LAYOUT_WHOLE,  /* everything goes up, one routine runs, the output comes down */
+    LAYOUT_SLICES, /* one axis is cut, and the two operands along it flow through rings */
+    LAYOUT_HEADED, /* slices of n, of which the first few are multiplied by A while it arrives */
+    LAYOUT_BLOCKS, /* out of core: A and B go up again for each block of C */
 };
 
 enum {
-    MAX_RING_DEPTH = 4
+    MAX_RING_DEPTH = 32
 };
 
 /* An operand's place in the call's device memory. */
@@ -48,7 +48,8 @@ struct area {
 
 struct layout {
     enum layout_kind kind;
-    size_t tile[AXIS_COUNT]; /* in a wavefront: the first block of C, and its panels' depth */
+    size_t tile[AXIS_COUNT];
+    size_t head; /* LAYOUT_HEADED's first columns of C: a whole number of tiles */
     struct area areas[OPERAND_COUNT];
     size_t bytes;
 };

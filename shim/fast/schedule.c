@@ -2,10 +2,11 @@
 
 #include <stdlib.h>
 
-#define STRIPES 16
-#define MAX_STRIPE_WIDTH 1024
-/* Nothing hides the download of the last products, so they are cut smaller. */
-#define LAST_STRIPE_PIECES 4
+#define HEAD_PANEL 512
+/* Each column of a copy from host memory costs about as much as 6 KiB more would. */
+#define LONG_RUN_BYTES (32 << 10)
+/* Nothing hides the download of the last slice, so it is cut smaller. */
+#define LAST_SLICE_PIECES 2
 
 /* A range of each axis. */
 struct box {
@@ -15,6 +16,7 @@ struct box {
 
 struct ring {
     size_t turns;
+    size_t turn;                       /* of the buffer last located */
     size_t busy_until[MAX_RING_DEPTH]; /* steps, of the queue that uses each buffer last */
 };
 
@@ -122,40 +124,58 @@ static struct block block_of(const struct xt_call *call, enum xt_operand_index i
     return (struct block){box->start[down], box->start[across], box->size[down], box->size[across]};
 }
 
+static bool is_headed(const struct builder *builder)
+{
+    return builder->layout->kind == LAYOUT_HEADED;
+}
+
+/* Takes a ring's buffer for `box`: the next in turn, or with a head the one for its columns.
+ * Returns where in the ring the box starts, and sets how many steps must be complete first. */
+static size_t take_buffer(struct builder *builder, enum xt_operand_index index,
+                          const struct box *box, size_t *after)
+{
+    const struct area *area = &builder->layout->areas[index];
+    struct ring *ring = &builder->rings[index];
+    size_t depth = (size_t)area->depth, width = builder->layout->tile[AXIS_N];
+    ring->turn = is_headed(builder) ? box->start[AXIS_N] / width : ring->turns++;
+    *after = ring->turn >= depth ? ring->busy_until[ring->turn % depth] : 0;
+    return ring->turn % depth * area->stride;
+}
+
 /* Finds the operand's part of `box` a place on the device: a transfer to there, which waits until
  * the place is free. */
 static struct step locate(struct builder *builder, enum xt_operand_index index,
                           const struct box *box)
 {
-    const struct xt_operand *operand = &builder->task->call.operands[index];
+    const struct xt_call *call = &builder->task->call;
+    const struct xt_operand *operand = &call->operands[index];
     const struct area *area = &builder->layout->areas[index];
-    struct block block = block_of(&builder->task->call, index, box);
+    struct block block = block_of(call, index, box), inside = block;
     struct step step = {.transfer = {.operand = index, .part = operand->part, .block = block}};
-    struct device_matrix *copy = &step.transfer.copy;
+    struct device_matrix base = {operand->data, operand->ld};
 
-    if (builder->task->routes[index] == ROUTE_NONE) {
-        *copy = (struct device_matrix){operand->data, operand->ld};
-    } else {
-        *copy = (struct device_matrix){builder->memory + area->offset, area->ld};
-        if (area->depth > 0) {
-            struct ring *ring = &builder->rings[index];
-            size_t buffer = ring->turns++ % (size_t)area->depth;
-            copy->data += buffer * area->stride;
-            step.after[index == OPERAND_C ? QUEUE_DOWN : QUEUE_COMPUTE] = ring->busy_until[buffer];
-            return step;
-        }
+    bool moves = builder->task->routes[index] != ROUTE_NONE;
+    if (moves)
+        base = (struct device_matrix){builder->memory + area->offset, area->ld};
+    if (moves && area->depth > 0) {
+        enum queue user = index == OPERAND_C ? QUEUE_DOWN : QUEUE_COMPUTE;
+        base.data += take_buffer(builder, index, box, &step.after[user]);
+        struct box in_buffer = is_headed(builder) ? *box : (struct box){0};
+        in_buffer.start[AXIS_N] %= builder->layout->tile[AXIS_N];
+        inside = block_of(call, index, &in_buffer);
     }
-    *copy = offset_by(builder, *copy, block.row, block.column);
+    step.transfer.copy = offset_by(builder, base, inside.row, inside.column);
     return step;
 }
 
-/* The operand's latest buffer is in use until the steps now in `queue` are complete. */
-static void occupy(struct builder *builder, enum xt_operand_index index, enum queue queue)
+/* `count` buffers, from the one last located, are in use until `queue` has come this far. */
+static void occupy(struct builder *builder, enum xt_operand_index index, size_t count,
+                   enum queue queue)
 {
     struct ring *ring = &builder->rings[index];
-    if (ring->turns > 0)
-        ring->busy_until[(ring->turns - 1) % (size_t)builder->layout->areas[index].depth] =
-            builder->queues[queue].count;
+    size_t depth = (size_t)builder->layout->areas[index].depth;
+    for (size_t i = 0; depth > 0 && i < count; i++)
+        ring->busy_until[(ring->turn + i) % depth] = builder->queues[queue].count;
 }
 
 static void upload(struct builder *builder, const struct step *step)
@@ -163,11 +183,55 @@ static void upload(struct builder *builder, const struct step *step)
     const struct transfer *transfer = &step->transfer;
     if (builder->task->routes[transfer->operand] == ROUTE_NONE)
         return;
-    if (transfer->operand != OPERAND_C && transfer->part == PART_ALL &&
-        builder->layout->areas[transfer->operand].depth == 0)
+    bool goes_once = is_headed(builder) || builder->layout->areas[transfer->operand].depth == 0;
+    if (goes_once && transfer->operand != OPERAND_C && transfer->part == PART_ALL)
         upload_missing(builder, step, transfer->block, 0);
     else
         append_transfer(builder, QUEUE_UP, step);
+}
+
+/* A head's panel of B would be many short columns, so several panels go up together. */
+static void upload_ahead(struct builder *builder, struct box box)
+{
+    const struct xt_call *call = &builder->task->call;
+    size_t runs = call->k * xt_call_element_size(call) / LONG_RUN_BYTES;
+    size_t depth = layout_part_size(call->k, runs > 2 ? runs : 1);
+    size_t end = size_parts(box.start[AXIS_K] + box.size[AXIS_K], depth) * depth;
+    box.size[AXIS_K] = size_min(end, call->k) - box.start[AXIS_K];
+    struct step step = locate(builder, OPERAND_B, &box);
+    upload(builder, &step);
+}
+
+/* Uploads the inputs' parts of `box`, and appends `step` to multiply them. */
+static void add_product(struct builder *builder, const struct box *box, struct step step)
+{
+    const struct xt_call *call = &builder->task->call;
+    if (is_headed(builder) && call->transb == CUBLAS_OP_N)
+        upload_ahead(builder, *box);
+    for (enum xt_operand_index i = OPERAND_A; i < xt_call_output(call); i++) {
+        if (!call->operands[i].name)
+            continue;
+        struct step input = locate(builder, i, box);
+        upload(builder, &input);
+        step.product.operands[i] = input.transfer.copy;
+    }
+    for (enum axis axis = 0; axis < AXIS_COUNT; axis++)
+        step.product.sizes[axis] = box->size[axis];
+    step.product.accumulates = box->start[AXIS_K] > 0;
+    step.after[QUEUE_UP] = builder->queues[QUEUE_UP].count;
+    append(builder, QUEUE_COMPUTE, &step);
+    occupy(builder, OPERAND_A, 1, QUEUE_COMPUTE);
+    occupy(builder, OPERAND_B, size_parts(box->size[AXIS_N], builder->layout->tile[AXIS_N]),
+           QUEUE_COMPUTE);
+}
+
+static void add_download(struct builder *builder, struct step step)
+{
+    if (builder->task->routes[step.transfer.operand] == ROUTE_NONE)
+        return;
+    step.after[QUEUE_COMPUTE] = builder->queues[QUEUE_COMPUTE].count;
+    append_transfer(builder, QUEUE_DOWN, &step);
+    occupy(builder, step.transfer.operand, 1, QUEUE_DOWN);
 }
 
 /* Computes one tile of the output, `depth` of the inner axis at a time, and brings it back. */
@@ -182,30 +246,19 @@ static void add_tile(struct builder *builder, struct box box, size_t depth)
     struct step step = {.product.stream = (int)(builder->tiles++ % COMPUTE_STREAMS)};
     step.product.operands[output] = result.transfer.copy;
     step.after[QUEUE_DOWN] = result.after[QUEUE_DOWN];
-    for (size_t done = 0; done < call->k; done += depth) {
-        box.start[AXIS_K] = done;
-        box.size[AXIS_K] = size_min(depth, call->k - done);
-        for (enum xt_operand_index i = OPERAND_A; i < output; i++) {
-            if (!call->operands[i].name)
-                continue;
-            struct step input = locate(builder, i, &box);
-            upload(builder, &input);
-            step.product.operands[i] = input.transfer.copy;
-        }
-        for (enum axis axis = 0; axis < AXIS_COUNT; axis++)
-            step.product.sizes[axis] = box.size[axis];
-        step.product.accumulates = done > 0;
-        step.after[QUEUE_UP] = builder->queues[QUEUE_UP].count;
-        append(builder, QUEUE_COMPUTE, &step);
-        occupy(builder, OPERAND_A, QUEUE_COMPUTE);
-        occupy(builder, OPERAND_B, QUEUE_COMPUTE);
+    for (; box.start[AXIS_K] < call->k; box.start[AXIS_K] += depth) {
+        box.size[AXIS_K] = size_min(depth, call->k - box.start[AXIS_K]);
+        add_product(builder, &box, step);
     }
 
-    if (builder->task->routes[output] != ROUTE_NONE) {
-        result.after[QUEUE_COMPUTE] = builder->queues[QUEUE_COMPUTE].count;
-        append_transfer(builder, QUEUE_DOWN, &result);
-        occupy(builder, output, QUEUE_DOWN);
+    /* A head comes down a buffer at a time, so that the first is soon free again. */
+    size_t width = builder->layout->tile[AXIS_N], end = box.start[AXIS_N] + box.size[AXIS_N];
+    if (box.size[AXIS_N] <= width) {
+        add_download(builder, result);
+        return;
     }
+    for (box.size[AXIS_N] = width; box.start[AXIS_N] < end; box.start[AXIS_N] += width)
+        add_download(builder, locate(builder, output, &box));
 }
 
 /* Covers an area of the output with tiles. */
@@ -223,30 +276,21 @@ static void add_grid(struct builder *builder, const struct box *area, const size
     }
 }
 
-/* The first block starts the GPU as soon as one panel is up. After it, each stripe of A or B that
- * arrives is multiplied by all that has arrived of the other, which takes ever longer. */
-static void add_wavefront(struct builder *builder)
+/* The head takes A as it arrives, in whole columns as they are stored. By its end all of A is there
+ * for the slices that follow. */
+static void add_headed(struct builder *builder)
 {
     const struct xt_call *call = &builder->task->call;
-    const size_t *head = builder->layout->tile, total[] = {call->m, call->n};
-    size_t done[] = {head[AXIS_M], head[AXIS_N]};
-    add_tile(builder, (struct box){.size = {done[AXIS_M], done[AXIS_N]}}, head[AXIS_K]);
+    size_t head = builder->layout->head, width = builder->layout->tile[AXIS_N];
+    size_t tile[] = {call->m, head, call->k};
+    tile[call->transa == CUBLAS_OP_N ? AXIS_K : AXIS_M] = HEAD_PANEL;
+    add_grid(builder, &(struct box){.size = {call->m, head}}, tile);
 
-    while (done[AXIS_M] < call->m || done[AXIS_N] < call->n) {
-        bool grows_m =
-            done[AXIS_N] == call->n || (done[AXIS_M] < call->m && done[AXIS_M] <= done[AXIS_N]);
-        enum axis axis = grows_m ? AXIS_M : AXIS_N, other = grows_m ? AXIS_N : AXIS_M;
-        size_t width = size_min(layout_part_size(total[axis], STRIPES), MAX_STRIPE_WIDTH);
-        struct box stripe = {.size = {done[AXIS_M], done[AXIS_N]}};
-        stripe.start[axis] = done[axis];
-        stripe.size[axis] = size_min(width, total[axis] - done[axis]);
-        done[axis] += stripe.size[axis];
-
-        size_t tile[] = {stripe.size[AXIS_M], stripe.size[AXIS_N], call->k};
-        if (call->m - done[AXIS_M] + call->n - done[AXIS_N] <= width)
-            tile[other] = layout_part_size(tile[other], LAST_STRIPE_PIECES);
-        add_grid(builder, &stripe, tile);
-    }
+    size_t last = (call->n - 1) / width * width;
+    add_grid(builder, &(struct box){.start = {0, head}, .size = {call->m, last - head}},
+             builder->layout->tile);
+    add_grid(builder, &(struct box){.start = {0, last}, .size = {call->m, call->n - last}},
+             (size_t[]){call->m, width / LAST_SLICE_PIECES, call->k});
 }
 
 bool schedule_build(const struct task *task, const struct layout *layout, char *memory,
@@ -255,8 +299,8 @@ bool schedule_build(const struct task *task, const struct layout *layout, char *
     *schedule = (struct schedule){0};
     struct builder builder = {
         .task = task, .layout = layout, .memory = memory, .queues = schedule->queues};
-    if (layout->kind == LAYOUT_WAVEFRONT)
-        add_wavefront(&builder);
+    if (layout->kind == LAYOUT_HEADED)
+        add_headed(&builder);
     else
         add_grid(&builder, &(struct box){.size = {task->call.m, task->call.n}}, layout->tile);
     return !builder.failed;

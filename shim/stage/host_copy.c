@@ -6,8 +6,6 @@
 #include <emmintrin.h>
 #endif
 
-/* From these sizes on, a block is not worth keeping in the cache. */
-#define BYPASS_UP_BYTES (1 << 20)
 #define BYPASS_DOWN_BYTES (2 << 20)
 #define PREFETCH_DISTANCE 2048
 
@@ -76,8 +74,8 @@ static void copy_column(const struct host_copy *copy, size_t column, size_t top,
 
 void host_copy_range(const struct host_copy *copy, size_t first, size_t end)
 {
-    bool past_cache = copy->rows * copy->columns * copy->element_size >=
-                      (copy->to_matrix ? BYPASS_DOWN_BYTES : BYPASS_UP_BYTES);
+    bool past_cache =
+        copy->to_matrix && copy->rows * copy->columns * copy->element_size >= BYPASS_DOWN_BYTES;
     struct host_copy block = *copy;
     if (block.part == PART_ALL && block.ld == block.rows && block.ld_step == 0)
         block.ld = block.rows *= block.columns;

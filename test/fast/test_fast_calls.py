@@ -29,8 +29,10 @@ def test_gemm_methods(run, selected):
     expected = {
         "dgemm/90x70x50/-/legacy,pool,vmm": "resident",
         "zgemm/90x70x50/b/pageable": "staged",
-        "sgemm/1030x1200x1100/a/pageable": large,
+        "sgemm/1030x1600x1100/a/pageable": large,
         "dgemm/1100x1030x1025/bz/pinned": large,
+        "sgemm/1030x2300x1030/b/pageable": "overlapped",
+        "sgemm/1030x2700x1030/-/pinned": "overlapped",
         "dgemm/30x3000x700/-/pageable": "streamed",
         "dgemm/3000x30x700/z/pinned,managed,pageable": "streamed",
         "cgemm/40x30x60000/ab/pageable": "streamed",

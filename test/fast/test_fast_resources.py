@@ -60,7 +60,7 @@ def test_the_cache_goes_with_its_context(run, device):
 def test_a_large_call_leaves_little_cached(run):
     outcomes = run_steps(run, "call/zsyrk/4200x4200x1/z/pageable", "figure/peak_bytes", *figures(1))
     assert int(outcomes["figure/peak_bytes"]) > 256 * MIB
-    assert held(outcomes, 1)["live_bytes"][0] <= 160 * MIB
+    assert held(outcomes, 1)["live_bytes"][0] <= 120 * MIB
     assert held(outcomes, 1)["pinned_bytes"][0] <= 128 * MIB
 
 

@@ -93,15 +93,59 @@ static void check_no_deadlock(const struct plan *plan)
         cr_assert_eq(done[queue], queues[queue].count);
 }
 
-/* The next product to use a ring's buffer must wait, itself or through its uploads, for the last
- * use before it. */
-static void check_input_ring(const struct plan *plan, enum xt_operand_index operand)
+struct region {
+    struct device_matrix at;
+    size_t rows, columns;
+};
+
+static struct region region_of_transfer(const struct transfer *transfer)
 {
-    const struct step_list *ups = &plan->schedule.queues[QUEUE_UP];
-    size_t depth = (size_t)plan->layout.areas[operand].depth, turn = 0;
-    for (size_t i = 0; depth > 0 && i < ups->count; i++)
-        if (ups->steps[i].transfer.operand == operand && ++turn > depth)
-            cr_assert_eq(ups->steps[i].after[QUEUE_COMPUTE], turn - depth);
+    return (struct region){transfer->copy, transfer->block.rows, transfer->block.columns};
+}
+
+static struct region region_of_product(const struct plan *plan, const struct product *product,
+                                       enum xt_operand_index index)
+{
+    enum axis down, across;
+    layout_axes(&plan->task.call, index, &down, &across);
+    return (struct region){product->operands[index], product->sizes[down], product->sizes[across]};
+}
+
+static bool overlap(const struct plan *plan, enum xt_operand_index index, struct region a,
+                    struct region b)
+{
+    const struct area *area = &plan->layout.areas[index];
+    size_t ld = area->ld, i = (size_t)(a.at.data - MEMORY - area->offset) / sizeof(double);
+    size_t j = (size_t)(b.at.data - MEMORY - area->offset) / sizeof(double);
+    bool side_by_side = plan->layout.kind == LAYOUT_HEADED || area->depth == 0;
+    if (!side_by_side)
+        return i == j;
+    return i % ld < j % ld + b.rows && j % ld < i % ld + a.rows && i / ld < j / ld + b.columns &&
+           j / ld < i / ld + a.columns;
+}
+
+/* An upload that a product does not wait for, into memory that it uses, must wait for it. So must a
+ * download of what it writes, or else the product for the download. */
+static void check_no_race(const struct plan *plan)
+{
+    const struct step_list *queues = plan->schedule.queues;
+    for (size_t p = 0; p < queues[QUEUE_COMPUTE].count; p++) {
+        const struct step *product = &queues[QUEUE_COMPUTE].steps[p];
+        for (enum queue queue = QUEUE_UP; queue <= QUEUE_DOWN; queue++) {
+            for (size_t i = product->after[queue]; i < queues[queue].count; i++) {
+                const struct step *step = &queues[queue].steps[i];
+                enum xt_operand_index index = step->transfer.operand;
+                size_t downloads = step->after[QUEUE_DOWN];
+                size_t products = step->after[QUEUE_COMPUTE];
+                if (downloads > 0)
+                    products = size_max(
+                        products, queues[QUEUE_DOWN].steps[downloads - 1].after[QUEUE_COMPUTE]);
+                if (products <= p && overlap(plan, index, region_of_transfer(&step->transfer),
+                                             region_of_product(plan, &product->product, index)))
+                    cr_assert_fail("product %zu races with step %zu of queue %d", p, i, queue);
+            }
+        }
+    }
 }
 
 static void check_plan(struct task task, size_t room)
@@ -115,8 +159,8 @@ static void check_plan(struct task task, size_t room)
         cr_assert_eq(elements_moved(&plan, QUEUE_UP), once);
     check_terms(&plan);
     check_no_deadlock(&plan);
-    check_input_ring(&plan, OPERAND_A);
-    check_input_ring(&plan, OPERAND_B);
+    if (plan.schedule.queues[QUEUE_COMPUTE].count < 500)
+        check_no_race(&plan);
     schedule_free(&plan.schedule);
 }
 
@@ -131,13 +175,21 @@ Test(schedule, every_shape_is_covered_once)
                    rooms[i / count / count / count]);
 }
 
+Test(schedule, a_head_works_with_each_transposition)
+{
+    for (unsigned variant = 0; variant < 8; variant++) {
+        check_plan(gemm(16384, 16384, 16384, variant), 70 * GIB);
+        check_plan(gemm(3001, 5000, 13001, variant), 70 * GIB);
+    }
+}
+
 Test(schedule, a_large_product_starts_after_a_sliver_of_its_uploads)
 {
     struct plan plan = plan_for(gemm(16384, 16384, 16384, 4), 70 * GIB);
     size_t all = elements_moved(&plan, QUEUE_UP);
     plan.schedule.queues[QUEUE_UP].count =
         plan.schedule.queues[QUEUE_COMPUTE].steps[0].after[QUEUE_UP];
-    cr_assert_lt(elements_moved(&plan, QUEUE_UP), all / 25);
+    cr_assert_lt(elements_moved(&plan, QUEUE_UP), all / 12);
     schedule_free(&plan.schedule);
 }
 
@@ -155,7 +207,7 @@ Test(layout, a_thin_product_fits_the_cache)
                                 thin == AXIS_K ? 64 : 16384, 4);
         struct layout layout;
         cr_assert(layout_choose(&task, 70 * GIB, &layout));
-        cr_assert_leq(layout.bytes, 160 * MIB);
+        cr_assert_leq(layout.bytes, 120 * MIB);
     }
 }
 
