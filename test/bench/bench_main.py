@@ -25,15 +25,18 @@ from bench_timer import PROGRAMS, SHIM, BenchError, CallFailed, Timer, start_tim
 PARTS = ["fast", "floor", "stock", "tuned", "nvblas", "overhead"]
 MISSED = 3  # the exit status
 NVBLAS_ORDER = 8192
+REPEATS = 5
 SECONDS = 0.1  # of repeats, beyond those asked for
 WORTH_REPEATING_MS = 1000
 
 
-def measure_floor(timer: Timer, case: Case, machine: Results) -> Results:
-    resident = replace(case, memory=("legacy",) * 3)
+def measure_floor(timer: Timer, case: Case, machine: Results, known: dict[Case, float]) -> Results:
+    resident = Case(case.routine, case.sizes, ("legacy",) * 3, ())
+    if resident not in known:
+        known[resident] = timer.time(resident, REPEATS, SECONDS, library="cublas")["ms"]
     up, down = case.bus_bytes()
     bounds = {
-        "cublas_ms": timer.time(resident, 3, SECONDS, library="cublas")["ms"],
+        "cublas_ms": known[resident],
         "up_ms": up / machine["up"] * 1e3,
         "down_ms": down / machine["down"] * 1e3,
     }
@@ -81,10 +84,11 @@ def measure_without_shim(rows: dict[Case, Results], parts: list[str], scale: int
         machine = timer.ask("machine", max(2 * GIB // scale**2 // 8, 1) * 8)
         warm_up(timer, list(rows))
         known: dict[str, Results] = {}
+        resident_times: dict[Case, float] = {}
         for case, row in rows.items():
             found = known.setdefault(replace(case, limit=None).name, {})
             if "floor" in parts and "floor" not in found:
-                found["floor"] = measure_floor(timer, case, machine)
+                found["floor"] = measure_floor(timer, case, machine, resident_times)
             if "stock" in parts and "stock" not in found:
                 found["stock"] = measure_xt(timer, case)
             if "tuned" in parts and "tuned" not in found:
@@ -99,7 +103,7 @@ def measure_fast(rows: dict[Case, Results]) -> None:
         cases = [case for case in rows if case.limit == limit]
         with start_timer(fast=True, limit=limit) as timer:
             for case in cases:
-                rows[case]["fast"] = timer.time(case, 5, SECONDS)
+                rows[case]["fast"] = timer.time(case, REPEATS, SECONDS)
 
 
 def measure_overhead() -> Results:
