@@ -8,7 +8,7 @@ decision_sources = files(
 
 registry_sources = files(
   'process/counters.c', 'process/thread.c',
-  'real/cublas.c', 'real/driver.c', 'real/elf.c', 'real/module.c',
+  'real/cublas.c', 'real/driver.c', 'real/elf.c', 'real/module.c', 'real/startup.c',
   'registry/allocations.c', 'registry/contexts.c', 'registry/handles.c', 'registry/peers.c',
   'registry/pointer.c', 'registry/pools.c', 'registry/streams.c')
 
@@ -18,15 +18,20 @@ repair_sources = files(
   'xt/inspect.c', 'xt/legacy.c', 'xt/marker.c', 'xt/backlog.c', 'xt/repair.c', 'xt/routes.c',
   'xt/run.c', 'xt/spare.c', 'xt/standin.c', 'xt/wait.c')
 
-hook_sources = files(
-  'hook/call.c', 'hook/dispatch.c', 'hook/dlsym_entry.S', 'hook/entries.c', 'hook/fork.c',
-  'hook/lookup.c', 'hook/on_context.c', 'hook/on_memory.c', 'hook/on_stream.c', 'hook/on_xt.c',
-  'hook/public.c', 'hook/rows.c', 'hook/slots.c')
+loader_sources = files(
+  'hook/loader_entries.S', 'hook/lookup.c', 'hook/rebind.c', 'hook/slots.c', 'hook/unload.c',
+  'real/imports.c', 'real/scope.c')
 
-shim_sources = (hook_sources + decision_sources + registry_sources + repair_sources +
-                fast_sources + check_sources + observe_sources + tracer_sources)
+hook_sources = files(
+  'hook/call.c', 'hook/dispatch.c', 'hook/entries.c', 'hook/fork.c',
+  'hook/on_context.c', 'hook/on_memory.c', 'hook/on_stream.c', 'hook/on_xt.c',
+  'hook/public.c', 'hook/rows.c', 'hook/sanitizer.c')
+
+shim_sources = (loader_sources + hook_sources + decision_sources + registry_sources +
+                repair_sources + fast_sources + check_sources + observe_sources + tracer_sources)
 
 shim_exports = files('exports.map')
-# -Bsymbolic makes the address of an export the shim's own, whoever else defines that name.
+# -Bsymbolic-functions makes the address of an export the shim's own, whoever else defines that name.
+# Plain -Bsymbolic would also put the shim first in its own RTLD_DEFAULT look-ups.
 shim_link_args = ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
-                  '-Wl,-Bsymbolic', '-Wl,-z,nodelete']
+                  '-Wl,-Bsymbolic-functions', '-Wl,-z,nodelete']

@@ -1,85 +1,108 @@
-/* Puts the hooks in place of what dlsym and cuGetProcAddress find. */
+/* Puts the hooks in place of what dlsym, dlvsym and cuGetProcAddress find. */
+#include "shim/hook/dispatch.h"
 #include "shim/hook/handlers.h"
-#include "shim/hook/slots.h"
+#include "shim/hook/rebind.h"
+#include "shim/observe/observe.h"
+#include "shim/real/early.h"
 #include "shim/real/module.h"
+#include "shim/real/scope.h"
+#include "shim/real/startup.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 
-/* Sanitizers call dlsym while they start, before their own checks or their libc wrappers work. */
-#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread", "undefined")))
+/* Called by loader_entries.S, which then jumps to the result. */
+void *lookup_route_dlsym(void *handle, const char *name, const void *caller);
+void *lookup_route_dlvsym(void *handle, const char *name, const void *caller);
 
-#if defined(__x86_64__)
-#define FIRST_GLIBC "GLIBC_2.2.5"
-#elif defined(__aarch64__)
-#define FIRST_GLIBC "GLIBC_2.17"
-#endif
-
-typedef void *(*dlsym_fn)(void *handle, const char *name);
-typedef int (*dlclose_fn)(void *handle);
-
-/* Called by dlsym_entry.S, which then jumps to the result. */
-dlsym_fn lookup_route(void *handle, const char *name);
-
-/* glibc's, or that of an interposer loaded after the shim. */
-BEFORE_SANITIZERS static dlsym_fn next_dlsym(void)
+/* What the caller would have found had the shim no exports: they must not make CUDA look present.
+ * A failure leaves the loader's own message for dlerror. */
+static void *find_real(void *handle, const char *name, const char *version, const void *caller)
 {
-    static dlsym_fn known;
-    dlsym_fn next = __atomic_load_n(&known, __ATOMIC_RELAXED);
-    if (!next) {
-        dlsym_fn glibc_dlsym = (dlsym_fn)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
-        next = (dlsym_fn)glibc_dlsym(RTLD_NEXT, "dlsym");
-        __atomic_store_n(&known, next, __ATOMIC_RELAXED);
-    }
-    return next;
+    void *real = scope_ask(handle, name, version);
+    if (!real || !module_is_shim(real))
+        return real;
+    real = scope_ask(RTLD_NEXT, name, version);
+    if (real || handle != RTLD_DEFAULT)
+        return real;
+    real = scope_find_local(caller, name, version);
+    if (real)
+        (void)dlerror();
+    return real;
 }
 
-BEFORE_SANITIZERS static int find_row(const char *name)
+static void *substitute(enum hook_id id, void *real)
 {
-    if (!name || name[0] != 'c' || name[1] != 'u')
-        return HOOK_COUNT;
-    for (int id = 0; id < HOOK_COUNT; id++) {
-        const char *symbol = hook_rows[id].symbol;
-        size_t i = 0;
-        while (name[i] != '\0' && name[i] == symbol[i])
-            i++;
-        if (name[i] == symbol[i])
-            return id;
-    }
-    return HOOK_COUNT;
+    void *entry = slots_substitute(id, real);
+    if (!entry && hook_start())
+        observe_warn("unprotected", "too many libraries define %s; calls to one go unprotected",
+                     hook_rows[id].symbol);
+    return entry ? entry : real;
+}
+
+/* Such a library has a driver of its own, of which the shim knows nothing. */
+static bool is_in_other_namespace(enum hook_id id, const void *real)
+{
+    struct elf_view view;
+    Dl_info library;
+    if (module_view_at(real, &view) || !dladdr(real, &library))
+        return false;
+    if ((hook_rows[id].flags & HOOK_XT) && hook_start())
+        observe_warn("unprotected", "%s was opened with dlmopen; its Xt calls go unprotected",
+                     library.dli_fname);
+    return true;
+}
+
+static void *find_hook(void *handle, const char *name, const char *version, const void *caller)
+{
+    int caller_errno = errno;
+    enum hook_id id = slots_row_named(name);
+    void *found = find_real(handle, name, version, caller);
+    if (found && !is_in_other_namespace(id, found))
+        found = substitute(id, found);
+    errno = caller_errno;
+    return found;
 }
 
 static void *dlsym_of_hooked_name(void *handle, const char *name)
 {
-    void *real = next_dlsym()(handle, name);
-    int lookup_errno = errno;
-    if (real && module_is_shim(real)) {
-        /* The export must not make CUDA look present; this look-up fails, and sets dlerror. */
-        real = module_find_next(name, NULL);
-        if (!real)
-            real = next_dlsym()(RTLD_NEXT, name);
-    }
-    void *found = real ? slots_substitute(find_row(name), real) : NULL;
-    errno = lookup_errno;
-    return found;
+    return find_hook(handle, name, NULL, __builtin_return_address(0));
 }
 
-/* RTLD_NEXT is left to glibc, since the caller means to get past whatever comes before it. */
-BEFORE_SANITIZERS dlsym_fn lookup_route(void *handle, const char *name)
+static void *dlvsym_of_hooked_name(void *handle, const char *name, const char *version)
 {
-    bool hooked = handle != RTLD_NEXT && find_row(name) != HOOK_COUNT;
-    return hooked ? dlsym_of_hooked_name : next_dlsym();
+    return find_hook(handle, name, version, __builtin_return_address(0));
 }
 
-/* The shim keeps pointers into the CUDA libraries, so they must stay. This is the one moment to
- * see to that, as dlclose clears dlerror anyway. */
-__attribute__((visibility("default"))) int dlclose(void *handle)
+/* An interposer asks this to get the real dlsym. The shim's has no version and would be skipped,
+ * along with every look-up that the interposer passes on. */
+BEFORE_SANITIZERS static void *dlvsym_of_dlsym(void *handle, const char *name, const char *version)
 {
-    int caller_errno = errno;
-    module_pin_used();
-    dlclose_fn next = (dlclose_fn)next_dlsym()(RTLD_NEXT, "dlclose");
-    errno = caller_errno;
-    return next(handle);
+    return scope_dlvsym()(handle, name, version) ? (void *)dlsym : NULL;
+}
+
+BEFORE_SANITIZERS static bool needs_hook(void *handle, const char *name, const void *caller)
+{
+    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
+        rebind_handle(handle);
+    if (slots_row_named(name) == HOOK_COUNT)
+        return false;
+    /* With RTLD_NEXT the caller means to get past whatever comes before it. */
+    return handle != RTLD_NEXT || (startup_is_before_shim(caller) &&
+                                   module_is_shim(module_find_after(caller, name, NULL)));
+}
+
+BEFORE_SANITIZERS void *lookup_route_dlsym(void *handle, const char *name, const void *caller)
+{
+    return needs_hook(handle, name, caller) ? (void *)dlsym_of_hooked_name : (void *)scope_dlsym();
+}
+
+BEFORE_SANITIZERS void *lookup_route_dlvsym(void *handle, const char *name, const void *caller)
+{
+    if (handle == RTLD_NEXT && early_equal(name, "dlsym") && startup_is_before_shim(caller))
+        return (void *)dlvsym_of_dlsym;
+    return needs_hook(handle, name, caller) ? (void *)dlvsym_of_hooked_name
+                                            : (void *)scope_dlvsym();
 }
 
 /* The name asked for does not tell which variant the driver chose, but its address does. */
@@ -88,13 +111,12 @@ void after_get_proc_address(struct hook_call *call)
     const char *name = hook_pointer(call, ARG_STRING);
     void *found = hook_result(call, ARG_OUT_HANDLE);
     struct elf_view library;
-    if (!name || !found || !module_view_at(found, &library) || module_is_shim(found))
+    if (!name || !found || !module_view_at(found, &library) || library.dynamic == _DYNAMIC)
         return;
-    size_t length = strlen(name);
-    for (int id = 0; id < HOOK_COUNT; id++) {
+    for (enum hook_id id = 0; id < HOOK_COUNT; id++) {
         const char *symbol = hook_rows[id].symbol;
-        if (strncmp(symbol, name, length) == 0 && elf_view_find(&library, symbol, NULL) == found) {
-            *(void **)hook_pointer(call, ARG_OUT_HANDLE) = slots_substitute(id, found);
+        if (early_after(symbol, name) && elf_view_find(&library, symbol, NULL) == found) {
+            *(void **)hook_pointer(call, ARG_OUT_HANDLE) = substitute(id, found);
             return;
         }
     }

@@ -1,7 +1,6 @@
 #include "shim/hook/slots.h"
 
-#include "shim/hook/dispatch.h"
-#include "shim/observe/observe.h"
+#include "shim/real/early.h"
 #include "shim/real/module.h"
 
 _Atomic(void *) slots_real[HOOK_COUNT][SLOT_COUNT];
@@ -45,8 +44,15 @@ void *slots_substitute(enum hook_id id, void *real)
                        claim(id, slot, real)))
             return entry;
     }
-    if (hook_start())
-        observe_warn("unprotected", "too many libraries define %s; calls to one go unprotected",
-                     hook_rows[id].symbol);
-    return real;
+    return NULL;
+}
+
+BEFORE_SANITIZERS enum hook_id slots_row_named(const char *name)
+{
+    if (!name || name[0] != 'c' || name[1] != 'u')
+        return HOOK_COUNT;
+    enum hook_id id = 0;
+    while (id < HOOK_COUNT && !early_equal(name, hook_rows[id].symbol))
+        id++;
+    return id;
 }

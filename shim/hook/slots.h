@@ -22,8 +22,11 @@ extern _Atomic(void *) slots_real[HOOK_COUNT][SLOT_COUNT];
 /* Finds what an export leads to; NULL if no loaded library has the function. */
 void *slots_resolve(enum hook_id id, enum hook_slot slot);
 
-/* The entry point to hand out in place of the real function `real`. */
+/* The entry point to hand out in place of the real function `real`; NULL if all are taken. */
 void *slots_substitute(enum hook_id id, void *real);
+
+/* HOOK_COUNT for a function that is not hooked. */
+enum hook_id slots_row_named(const char *name);
 
 /* NULL for a slot that the row does not have. */
 void *slots_entry(enum hook_id id, enum hook_slot slot);

@@ -1,12 +1,14 @@
 #include "shim/real/elf.h"
 
-#include <string.h>
+#include "shim/real/early.h"
+
+#include <stddef.h>
 
 enum {
     VERSION_HIDDEN = 0x8000
 };
 
-const void *elf_view_address(const struct elf_view *view, const ElfW(Dyn) * entry)
+BEFORE_SANITIZERS const void *elf_view_address(const struct elf_view *view, const ElfW(Dyn) * entry)
 {
     /* The loader adds the base to some entries and not to others, depending on its release. */
     ElfW(Addr) address = entry->d_un.d_ptr;
@@ -22,10 +24,11 @@ static const ElfW(Dyn) * find_dynamic(const struct dl_phdr_info *module)
     return NULL;
 }
 
-bool elf_view_open(const struct dl_phdr_info *module, struct elf_view *view)
+BEFORE_SANITIZERS bool elf_view_read(ElfW(Addr) base, const ElfW(Dyn) * dynamic,
+                                     struct elf_view *view)
 {
     size_t soname_offset = 0;
-    *view = (struct elf_view){.base = module->dlpi_addr, .dynamic = find_dynamic(module)};
+    *view = (struct elf_view){.base = base, .dynamic = dynamic};
     for (const ElfW(Dyn) *entry = view->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
         switch (entry->d_tag) {
         case DT_SONAME:
@@ -59,18 +62,42 @@ bool elf_view_open(const struct dl_phdr_info *module, struct elf_view *view)
     return true;
 }
 
-bool elf_module_holds(const struct dl_phdr_info *module, const void *address)
+bool elf_view_open(const struct dl_phdr_info *module, struct elf_view *view)
 {
-    for (int i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        ElfW(Addr) offset = (ElfW(Addr))address - module->dlpi_addr - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && offset < segment->p_memsz)
+    return elf_view_read(module->dlpi_addr, find_dynamic(module), view);
+}
+
+const ElfW(Dyn) * elf_view_entry(const struct elf_view *view, ElfW(Sxword) tag)
+{
+    for (const ElfW(Dyn) *entry = view->dynamic; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == tag)
+            return entry;
+    }
+    return NULL;
+}
+
+bool elf_view_needs(const struct elf_view *view, const char *prefix)
+{
+    for (const ElfW(Dyn) *entry = view->dynamic; *prefix && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_NEEDED && early_after(view->strings + entry->d_un.d_val, prefix))
             return true;
     }
     return false;
 }
 
-static bool has_version(const struct elf_view *view, size_t symbol, const char *version)
+const ElfW(Phdr) * elf_module_segment(const struct dl_phdr_info *module, const void *address)
+{
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        ElfW(Addr) offset = (ElfW(Addr))address - module->dlpi_addr - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && offset < segment->p_memsz)
+            return segment;
+    }
+    return NULL;
+}
+
+BEFORE_SANITIZERS static bool has_version(const struct elf_view *view, size_t symbol,
+                                          const char *version)
 {
     unsigned index = view->symbol_versions ? view->symbol_versions[symbol] : VER_NDX_GLOBAL;
     if (!version)
@@ -84,22 +111,23 @@ static bool has_version(const struct elf_view *view, size_t symbol, const char *
         const ElfW(Verdef) *definition = (const ElfW(Verdef) *)cursor;
         const ElfW(Verdaux) *names = (const ElfW(Verdaux) *)(cursor + definition->vd_aux);
         if (definition->vd_ndx == index)
-            return strcmp(view->strings + names->vda_name, version) == 0;
+            return early_equal(view->strings + names->vda_name, version);
         if (definition->vd_next == 0)
             return false;
         cursor += definition->vd_next;
     }
 }
 
-static bool defines(const struct elf_view *view, size_t index, const char *name,
-                    const char *version)
+BEFORE_SANITIZERS static bool defines(const struct elf_view *view, size_t index, const char *name,
+                                      const char *version)
 {
     const ElfW(Sym) *symbol = &view->symbols[index];
     return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-           strcmp(view->strings + symbol->st_name, name) == 0 && has_version(view, index, version);
+           early_equal(view->strings + symbol->st_name, name) && has_version(view, index, version);
 }
 
-static size_t search_gnu_hash(const struct elf_view *view, const char *name, const char *version)
+BEFORE_SANITIZERS static size_t search_gnu_hash(const struct elf_view *view, const char *name,
+                                                const char *version)
 {
     uint32_t bucket_count = view->gnu_hash[0];
     uint32_t first_hashed = view->gnu_hash[1];
@@ -122,7 +150,8 @@ static size_t search_gnu_hash(const struct elf_view *view, const char *name, con
     return STN_UNDEF;
 }
 
-static size_t search_sysv_hash(const struct elf_view *view, const char *name, const char *version)
+BEFORE_SANITIZERS static size_t search_sysv_hash(const struct elf_view *view, const char *name,
+                                                 const char *version)
 {
     Elf_Symndx bucket_count = view->sysv_hash[0];
     const Elf_Symndx *buckets = &view->sysv_hash[2];
@@ -140,7 +169,8 @@ static size_t search_sysv_hash(const struct elf_view *view, const char *name, co
     return index;
 }
 
-void *elf_view_find(const struct elf_view *view, const char *name, const char *version)
+BEFORE_SANITIZERS void *elf_view_find(const struct elf_view *view, const char *name,
+                                      const char *version)
 {
     size_t index = STN_UNDEF;
     if (view->gnu_hash)

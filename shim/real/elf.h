@@ -19,11 +19,19 @@ struct elf_view {
 
 /* False for a module without dynamic symbols. */
 bool elf_view_open(const struct dl_phdr_info *module, struct elf_view *view);
+bool elf_view_read(ElfW(Addr) base, const ElfW(Dyn) * dynamic, struct elf_view *view);
+
+/* The first dynamic entry with that tag, or NULL. */
+const ElfW(Dyn) * elf_view_entry(const struct elf_view *view, ElfW(Sxword) tag);
+
+/* Whether the module was linked to a library whose name starts with `prefix`. */
+bool elf_view_needs(const struct elf_view *view, const char *prefix);
 
 /* The address that a dynamic entry stands for. */
 const void *elf_view_address(const struct elf_view *view, const ElfW(Dyn) * entry);
 
-bool elf_module_holds(const struct dl_phdr_info *module, const void *address);
+/* The loaded segment that holds `address`, or NULL. */
+const ElfW(Phdr) * elf_module_segment(const struct dl_phdr_info *module, const void *address);
 
 /* The function that the library defines under `name`, or NULL. A definition with no version
  * satisfies any `version`; a null `version` takes the default one. */

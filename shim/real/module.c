@@ -1,8 +1,11 @@
 #include "shim/real/module.h"
 
+#include "shim/real/early.h"
+#include "shim/real/startup.h"
+
 #include <dlfcn.h>
 #include <stdatomic.h>
-#include <string.h>
+#include <stddef.h>
 
 enum {
     MAX_USED = 16
@@ -12,14 +15,13 @@ struct search {
     const void *address;
     const char *name;
     const char *version;
-    bool past_shim;
+    bool started;
     void *found;
     struct elf_view *view;
 };
 
-/* The paths belong to the loader, and last as long as their libraries. */
 static struct {
-    _Atomic(const char *) path;
+    _Atomic(const void *) dynamic;
     atomic_bool pinned;
 } used[MAX_USED];
 
@@ -28,25 +30,36 @@ static int visit_next(struct dl_phdr_info *module, size_t size, void *data)
     (void)size;
     struct search *search = data;
     struct elf_view view;
-    if (!search->past_shim)
-        search->past_shim = elf_module_holds(module, used);
+    if (!search->started)
+        search->started = elf_module_segment(module, search->address) != NULL;
     else if (elf_view_open(module, &view))
         search->found = elf_view_find(&view, search->name, search->version);
     return search->found != NULL;
 }
 
-void *module_find_next(const char *name, const char *version)
+void *module_find_after(const void *address, const char *name, const char *version)
 {
-    struct search search = {.name = name, .version = version};
+    struct search search = {.address = address, .name = name, .version = version};
     dl_iterate_phdr(visit_next, &search);
     return search.found;
+}
+
+void *module_find_next(const char *name, const char *version)
+{
+    return module_find_after(_DYNAMIC, name, version);
+}
+
+void *module_find_only(const char *name, const char *version)
+{
+    void *first = module_find_next(name, version);
+    return first && !startup_hides(name) && !module_find_after(first, name, version) ? first : NULL;
 }
 
 static int visit_address(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct search *search = data;
-    if (!elf_module_holds(module, search->address))
+    if (!elf_module_segment(module, search->address))
         return 0;
     search->name = module->dlpi_name;
     return elf_view_open(module, search->view);
@@ -62,8 +75,7 @@ static int visit_name(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct search *search = data;
-    return elf_view_open(module, search->view) &&
-           strncmp(search->view->soname, search->name, strlen(search->name)) == 0;
+    return elf_view_open(module, search->view) && early_after(search->view->soname, search->name);
 }
 
 bool module_view_named(const char *prefix, struct elf_view *view)
@@ -81,25 +93,46 @@ bool module_is_shim(const void *address)
 void module_mark_used(const void *address)
 {
     struct elf_view view;
-    struct search search = {.address = address, .view = &view};
-    if (dl_iterate_phdr(visit_address, &search) == 0)
+    if (!module_view_at(address, &view))
         return;
     for (int i = 0; i < MAX_USED; i++) {
-        const char *path = NULL;
-        if (atomic_compare_exchange_strong(&used[i].path, &path, search.name) ||
-            path == search.name)
+        const void *holder = NULL;
+        if (atomic_compare_exchange_strong(&used[i].dynamic, &holder, view.dynamic) ||
+            holder == view.dynamic)
             return;
     }
+}
+
+bool module_is_cuda(const struct elf_view *view)
+{
+    return early_after(view->soname, MODULE_DRIVER) || early_after(view->soname, MODULE_CUBLAS);
+}
+
+static int visit_cuda(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size;
+    (void)data;
+    struct elf_view view;
+    if (elf_view_open(module, &view) && module_is_cuda(&view))
+        module_mark_used(view.dynamic);
+    return 0;
+}
+
+void module_mark_cuda_used(void)
+{
+    dl_iterate_phdr(visit_cuda, NULL);
 }
 
 void module_pin_used(void)
 {
     for (int i = 0; i < MAX_USED; i++) {
-        const char *path = atomic_load(&used[i].path);
-        if (!path || atomic_load(&used[i].pinned))
+        struct elf_view view;
+        struct search search = {.address = atomic_load(&used[i].dynamic), .view = &view};
+        if (!search.address || atomic_load(&used[i].pinned) ||
+            !dl_iterate_phdr(visit_address, &search))
             continue;
         /* The handle is never closed, which is the point. */
-        if (!dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+        if (!dlopen(search.name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
             (void)dlerror();
         atomic_store(&used[i].pinned, true);
     }

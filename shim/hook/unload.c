@@ -1,0 +1,35 @@
+/* The last moments of a library: dlclose, and the end of the process. */
+#include "shim/hook/rebind.h"
+#include "shim/real/module.h"
+#include "shim/real/startup.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdatomic.h>
+
+static atomic_bool exiting;
+
+/* The shim keeps pointers into the CUDA libraries, so they must stay. This is the one moment to
+ * see to that, as dlclose clears dlerror anyway. */
+__attribute__((visibility("default"))) int dlclose(void *handle)
+{
+    static void *next;
+    int caller_errno = errno;
+    /* At exit nothing is unloaded, and dlopen would run a finished library's constructors again. */
+    if (!atomic_load(&exiting)) {
+        if (rebind_may_have_cuda()) {
+            rebind_audit();
+            module_mark_cuda_used(); /* a destructor may be about to make the first call */
+        }
+        module_pin_used();
+    }
+    errno = caller_errno;
+    return ((__typeof__(&dlclose))startup_find_next("dlclose", &next))(handle);
+}
+
+__attribute__((destructor)) static void audit_at_exit(void)
+{
+    atomic_store(&exiting, true);
+    if (rebind_may_have_cuda())
+        rebind_audit();
+}

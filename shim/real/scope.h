@@ -1,0 +1,21 @@
+/* What the loader would find for a module if the shim were not there. These change dlerror, so they
+ * are not for use inside a hooked CUDA call. */
+#ifndef XTFIX_REAL_SCOPE_H
+#define XTFIX_REAL_SCOPE_H
+
+#include <dlfcn.h>
+
+/* glibc's, or those of an interposer loaded after the shim. */
+__typeof__(&dlsym) scope_dlsym(void);
+__typeof__(&dlvsym) scope_dlvsym(void);
+
+/* Calls the first, or with a `version` the second. */
+void *scope_ask(void *handle, const char *name, const char *version);
+
+/* What an import would be bound to among the libraries after the shim that everyone sees. */
+void *scope_find_global(const char *name, const char *version);
+
+/* The same among the libraries that were opened together with the one at `caller`. */
+void *scope_find_local(const void *caller, const char *name, const char *version);
+
+#endif
