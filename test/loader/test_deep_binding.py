@@ -1,0 +1,84 @@
+"""A library opened RTLD_DEEPBIND is protected, or else reported."""
+
+import pytest
+
+pytestmark = pytest.mark.sim_only
+
+DGEMM = "cublasXtDgemm"
+ARRIVAL = f"cublas13 {DGEMM}"
+RUN = "call handle plugin_run"
+
+
+def reported(result):
+    assert all("unprotected" in warning for warning in result.warnings)
+    return [warning.split()[0].rpartition("/")[2] for warning in result.warnings]
+
+
+@pytest.mark.parametrize("how", ["lazy.so", "lazy.so now", "eager.so", "no_plt.so", "opener.so"])
+def test_from_its_constructor_to_its_destructor(platform, how):
+    env = {"PLUGIN_RUNS_IN": "constructor,destructor"}
+    steps = [f"open {how} deep", RUN, "close"]
+    platform.check(*steps, env=env, arrive=[ARRIVAL] * 3, seen=[DGEMM] * 3)
+
+
+def test_cublas_itself(platform):
+    steps = ["open libcublas.so.13 deep", f"call handle {DGEMM}"]
+    platform.check(*steps, arrive=[ARRIVAL], seen=[DGEMM])
+
+
+def test_a_dependency(platform):
+    platform.check("open outer.so deep", "call handle outer_run", arrive=[ARRIVAL], seen=[DGEMM])
+
+
+def test_a_table_of_functions(platform):
+    steps = ["open no_plt.so deep", "call handle plugin_run_from_table"]
+    platform.check(*steps, arrive=["cublas13 cublasXtSgemm"], seen=["cublasXtSgemm"])
+
+
+def test_each_keeps_its_own_cublas(platform):
+    steps = ["open lazy.so deep", RUN, "open for_12.so deep", RUN]
+    platform.check(*steps, arrive=[ARRIVAL, f"cublas12 {DGEMM}"], seen=[DGEMM] * 2)
+
+
+def test_read_only_pages_stay_so(platform):
+    steps = ["open eager.so deep", "maps /eager.so"]
+    stock = platform(*steps, preload=()).stdout
+    assert "r--p\nrw-p\n" in stock
+    assert platform(*steps).stdout == stock
+
+
+def test_one_that_loads_unannounced_is_rebound_at_a_lookup(platform):
+    platform.check("open unannounced_lazy.so deep", RUN, arrive=[ARRIVAL], seen=[DGEMM])
+
+
+@pytest.mark.parametrize("plugin", ["unannounced_lazy.so", "unannounced_eager.so"])
+@pytest.mark.parametrize(
+    ("then", "protected"), [([RUN], 1), (["close"], 0), ([], 0)], ids=["lookup", "close", "exit"]
+)
+def test_a_constructor_that_got_past_is_reported(platform, plugin, then, protected):
+    result = platform(f"open {plugin} deep", *then, env={"PLUGIN_RUNS_IN": "constructor"})
+    assert result.stdout.splitlines() == [ARRIVAL] * (1 + protected)
+    assert len(result.calls) == protected
+    assert reported(result) == [plugin]
+
+
+def test_every_such_library_is_reported(platform):
+    plugins = ["unannounced_lazy.so", "unannounced_eager.so"]
+    assert reported(platform(*(f"open {plugin} deep now" for plugin in plugins))) == plugins
+
+
+def test_an_ordinary_library_that_loads_unannounced_is_not_reported(platform):
+    steps = ["open unannounced_eager.so", RUN, "close"]
+    platform.check(*steps, arrive=[ARRIVAL], seen=[DGEMM])
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["shim first", "shim last"])
+def test_a_lazy_import_with_two_candidates_is_left_and_reported(platform, order):
+    result = platform("open lazy.so deep", RUN, preload=["shim", "cuda_interposer.so"][::order])
+    assert result.stdout.splitlines() == [ARRIVAL]
+    assert reported(result) == ["lazy.so"]
+
+
+def test_switched_off_it_reports_nothing(platform):
+    result = platform("open unannounced_eager.so deep", RUN, settings={"MODE": "off"})
+    assert (result.stdout.splitlines(), result.stderr, result.log) == ([ARRIVAL], "", "")

@@ -1,0 +1,134 @@
+"""The dynamic loader behaves for everyone as it does without the shim."""
+
+import pytest
+
+pytestmark = pytest.mark.sim_only
+
+DGEMM = "cublasXtDgemm"
+ARRIVAL = f"cublas13 {DGEMM}"
+RUN = "call handle plugin_run"
+
+
+@pytest.mark.parametrize("flags", ["", "deep"])
+def test_lookups_are_relative_to_their_caller(platform, flags):
+    platform.check(
+        f"open lazy.so {flags}",
+        "plugin default whoami",
+        "plugin next whoami",
+        "call default whoami",
+        "call next whoami",
+        arrive=["plugin whoami", "cublas13 whoami", "missing", "missing"],
+        seen=[],
+    )
+
+
+def test_dlopen_keeps_its_callers_run_path(platform):
+    platform.check("open opener.so", RUN, arrive=[ARRIVAL], seen=[DGEMM])
+
+
+@pytest.mark.parametrize("opening", [[], ["open libcuda.so.1", "open libcublas.so.13"]])
+def test_the_exports_do_not_make_cuda_look_present(platform, opening):
+    routes = ["call default", "call program", "call next", "plugin default"]
+    steps = [f"{route} {name}" for route in routes for name in ("cuInit", DGEMM)]
+    result = platform.check(*opening, "open opener.so", *steps, arrive=["missing"] * 8, seen=[])
+    assert result.log == ""
+
+
+def test_a_dependency_sees_its_own_group(platform):
+    steps = ["open libcublas.so.12", "open outer.so", f"plugin default {DGEMM}"]
+    platform.check(*steps, arrive=[ARRIVAL], seen=[DGEMM])
+
+
+def test_a_fooled_weak_symbol_probe_gets_an_error(platform):
+    steps = ["call linked cuInit", "call linked cublasXtCreate"]
+    assert platform(*steps, preload=()).stdout == "missing\nmissing\n"
+    result = platform(*steps, "open libcuda.so.1", "call linked cuInit")
+    assert result.stdout == "status 801\nstatus 15\ndriver cuInit\n"
+
+
+def test_errno_and_dlerror_are_kept(platform):
+    names = ["cuMemAllocAsync", "cublasXtCreate", DGEMM]
+    steps = [f"keep linked {name}" for name in names]
+    arrive = [f"driver {names[0]}", "cublas13 cublasXtCreate", ARRIVAL]
+    platform.check(*steps, host="host_for_13", arrive=arrive, seen=names)
+    result = platform(*steps, host="host_for_13", settings={"LOGDEST_DBG": "/dev/null/log"})
+    assert len(result.warnings) == 1, "the shim's own system call failed"
+
+
+@pytest.mark.parametrize("flags", ["", "global", "deep"])
+def test_closed_and_opened_again(platform, flags):
+    use = [f"open libcublas.so.13 {flags}", f"call handle {DGEMM}", "close"]
+    # Another library takes the addresses that the first would have left.
+    steps = [*use, "open libcublas.so.12", *use]
+    platform.check(*steps, arrive=[ARRIVAL] * 2, seen=[DGEMM] * 2)
+
+
+def test_the_first_call_comes_from_a_destructor(platform):
+    steps = ["open lazy.so", "close", "open libcublas.so.12", "open lazy.so"]
+    env = {"PLUGIN_RUNS_IN": "destructor"}
+    platform.check(*steps, env=env, arrive=[ARRIVAL] * 2, seen=[DGEMM] * 2)
+
+
+def test_a_plugin_is_still_unloaded(platform):
+    steps = ["open lazy.so", RUN, "close", "maps /lazy.so"]
+    platform.check(*steps, arrive=[ARRIVAL], seen=[DGEMM])
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["shim first", "shim last"])
+class TestNeighbours:
+    def test_a_constructor_and_destructor_at_either_end_of_the_process(self, platform, order):
+        platform.check(
+            neighbours=["shim", "lazy.so"][::order],
+            env={"PLUGIN_RUNS_IN": "constructor,destructor"},
+            arrive=[ARRIVAL] * 2,
+            seen=[DGEMM] * 2,
+        )
+
+    def test_a_second_dlsym(self, platform, order):
+        platform.check(
+            "open libcublas.so.13",
+            f"call handle {DGEMM}",
+            "call handle whoami",
+            "call default cuInit",
+            neighbours=["shim", "dlsym_interposer.so"][::order],
+            arrive=["interposer dlsym", ARRIVAL, "cublas13 whoami", "missing"],
+            seen=[DGEMM],
+        )
+
+    @pytest.mark.parametrize("flags", ["", "now"])
+    def test_a_second_set_of_hooks_and_a_plugin(self, platform, order, flags):
+        platform.check(
+            "open libcublas.so.13 global",
+            f"open lazy.so {flags}",
+            RUN,
+            neighbours=["shim", "cuda_interposer.so"][::order],
+            arrive=[f"interposer {DGEMM}", ARRIVAL],
+            seen=[DGEMM],
+        )
+
+    @pytest.mark.parametrize("route", ["linked", "default"])
+    def test_a_second_set_of_hooks(self, platform, order, route):
+        platform.check(
+            f"call {route} {DGEMM}",
+            f"call {route} cuCtxSynchronize",
+            "open libcublas.so.13",
+            f"call handle {DGEMM}",
+            host="host_for_13",
+            neighbours=["shim", "cuda_interposer.so"][::order],
+            arrive=[
+                f"interposer {DGEMM}",
+                ARRIVAL,
+                "interposer cuCtxSynchronize",
+                "driver cuCtxSynchronize",
+                ARRIVAL,
+            ],
+            seen=[DGEMM, "cuCtxSynchronize", DGEMM],
+        )
+
+
+def test_both_sides_of_a_fork(platform):
+    steps = ["open lazy.so", RUN, "fork", "open for_12.so deep", RUN]
+    arrive = [ARRIVAL] + [f"cublas12 {DGEMM}"] * 2
+    result = platform.check(*steps, arrive=arrive, seen=[DGEMM] * 3)
+    parent, child, parent_again = (call["pid"] for call in result.calls)
+    assert parent == parent_again != child
