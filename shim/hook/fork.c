@@ -21,6 +21,7 @@ void hook_after_fork(void)
     streams_after_fork();
     pools_after_fork();
     handles_after_fork();
+    markers_after_fork();
     backlog_after_fork();
     routes_after_fork();
     spares_after_fork();

@@ -84,6 +84,11 @@ void *driver_find(enum driver_function function);
 #define DRIVER_INSIST(name, ...)                                                                   \
     (DRIVER(name, __VA_ARGS__) == CUDA_SUCCESS ? CUDA_SUCCESS : DRIVER(name, __VA_ARGS__))
 
+static inline CUresult driver_first_failure(CUresult earlier, CUresult later)
+{
+    return earlier != CUDA_SUCCESS ? earlier : later;
+}
+
 /* The calling thread's context, or NULL. */
 CUcontext driver_current_context(void);
 

@@ -121,10 +121,11 @@ static void recheck_primary(const struct slot *known)
     const struct context_ref *context = &known->context;
     if (contexts_hold(context) != CONTEXT_HELD)
         return;
-    bool alive = primary_is_active(context->device, true);
-    unsigned long long id = alive ? driver_id_of(context->handle) : 0;
+    unsigned long long id = driver_id_of(context->handle);
+    bool alive = id != 0 ? known->driver_id == 0 || id == known->driver_id
+                         : primary_is_active(context->device, true);
     contexts_drop(context);
-    if (!alive || (id != 0 && known->driver_id != 0 && id != known->driver_id)) {
+    if (!alive) {
         contexts_begin_close(context);
         contexts_end_close(context, true);
     }

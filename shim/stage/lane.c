@@ -62,10 +62,19 @@ CUresult stage_lane_copy(const struct stage_lane *lane, const struct stage_copy 
     if (result != CUDA_SUCCESS)
         return result;
     result = stage_copy_async(copy, lane->stream);
-    /* Even after a failure: part of the copy may be under way, into memory about to be freed. */
-    CUresult waited = DRIVER_INSIST(cuStreamSynchronize, lane->stream);
     driver_scope_close(&scope);
-    return result != CUDA_SUCCESS ? result : waited;
+    return result;
+}
+
+CUresult stage_lane_wait(const struct stage_lane *lane)
+{
+    struct driver_scope scope;
+    if (!lane->context)
+        return CUDA_SUCCESS;
+    driver_scope_open(&scope);
+    CUresult result = DRIVER_INSIST(cuStreamSynchronize, lane->stream);
+    driver_scope_close(&scope);
+    return result;
 }
 
 size_t stage_lane_room(const struct stage_lane *lane)

@@ -22,8 +22,9 @@ CUresult stage_lane_allocate(const struct stage_lane *lane, CUmemoryPool pool, s
                              void **memory);
 void stage_lane_free(const struct stage_lane *lane, void *memory);
 
-/* Copies, and waits for the copy. */
+/* Wait after every copy, even one that failed: part of it may be under way. */
 CUresult stage_lane_copy(const struct stage_lane *lane, const struct stage_copy *copy);
+CUresult stage_lane_wait(const struct stage_lane *lane);
 
 /* stage_room() on the lane's device. */
 size_t stage_lane_room(const struct stage_lane *lane);

@@ -198,11 +198,6 @@ static CUresult add_fresh(const struct stream_info *stream, struct marker_list *
     return result;
 }
 
-static CUresult first_failure(CUresult earlier, CUresult later)
-{
-    return earlier != CUDA_SUCCESS ? earlier : later;
-}
-
 static CUresult add_busy_streams(const struct context_ref *context, struct marker_list *markers)
 {
     struct driver_scope scope;
@@ -215,7 +210,7 @@ static CUresult add_busy_streams(const struct context_ref *context, struct marke
         result = CUDA_ERROR_OUT_OF_MEMORY;
     for (size_t i = 0; i < count; i++) {
         if (!is_stuck(&streams[i]) && is_busy_outside_capture(streams[i].handle))
-            result = first_failure(result, add_fresh(&streams[i], markers));
+            result = driver_first_failure(result, add_fresh(&streams[i], markers));
     }
     free(streams);
     driver_scope_close(&scope);
@@ -233,10 +228,10 @@ static CUresult cover_by_stream(const struct context_ref *context, struct marker
         if (marker->stuck)
             coverage->skipped_stuck = true;
         else
-            result = first_failure(result, marker_list_add(markers, marker));
+            result = driver_first_failure(result, marker_list_add(markers, marker));
     }
     coverage->needs_legacy = coverage->needs_legacy || !is_tracked(context->device);
-    return first_failure(result, add_busy_streams(context, markers));
+    return driver_first_failure(result, add_busy_streams(context, markers));
 }
 
 CUresult backlog_cover(const struct context_ref *context, struct marker_list *markers,

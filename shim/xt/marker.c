@@ -4,34 +4,53 @@
 
 #include <stdlib.h>
 
-static CUresult record_event(const struct stream_info *stream, CUevent *event)
+/* Creating and destroying an event would be most of the cost of an idle wait, so each device keeps
+ * the last marker that was released. */
+static _Atomic(struct marker *) recycled[MAX_DEVICES];
+
+static void destroy(struct marker *marker)
 {
-    CUresult result = DRIVER_INSIST(cuEventCreate, event, CU_EVENT_DISABLE_TIMING);
+    /* An event goes with its context. */
+    if (marker && contexts_hold(&marker->stream.context) == CONTEXT_HELD) {
+        (void)DRIVER_INSIST(cuEventDestroy_v2, marker->event);
+        contexts_drop(&marker->stream.context);
+    }
+    free(marker);
+}
+
+static CUresult obtain(const struct context_ref *context, struct marker **marker)
+{
+    *marker = atomic_exchange(&recycled[context->device], NULL);
+    if (*marker && context_is_same(&(*marker)->stream.context, context))
+        return CUDA_SUCCESS;
+    destroy(*marker);
+
+    struct driver_scope scope;
+    *marker = malloc(sizeof **marker);
+    CUresult result =
+        *marker ? driver_scope_open_in(&scope, context->handle) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (result == CUDA_SUCCESS) {
+        result = DRIVER_INSIST(cuEventCreate, &(*marker)->event, CU_EVENT_DISABLE_TIMING);
+        driver_scope_close(&scope);
+    }
     if (result != CUDA_SUCCESS)
-        return result;
-    result = stream->handle ? DRIVER_INSIST(cuEventRecord, *event, stream->handle)
-                            : DRIVER_INSIST(cuCtxRecordEvent, stream->context.handle, *event);
-    if (result != CUDA_SUCCESS)
-        (void)DRIVER_INSIST(cuEventDestroy_v2, *event);
+        free(*marker);
     return result;
 }
 
 CUresult marker_record(const struct stream_info *stream, struct marker **marker)
 {
-    struct driver_scope scope;
-    struct marker *fresh = malloc(sizeof *fresh);
-    if (!fresh)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *fresh = (struct marker){.stream = *stream, .references = 1};
-    CUresult result = driver_scope_open_in(&scope, stream->context.handle);
-    if (result == CUDA_SUCCESS) {
-        result = record_event(stream, &fresh->event);
-        driver_scope_close(&scope);
-    }
+    struct marker *fresh;
+    CUresult result = obtain(&stream->context, &fresh);
+    if (result != CUDA_SUCCESS)
+        return result;
+    *fresh = (struct marker){.stream = *stream, .event = fresh->event, .references = 1};
+    result = stream->handle ? DRIVER_INSIST(cuEventRecord, fresh->event, stream->handle)
+                            : DRIVER_INSIST(cuCtxRecordEvent, stream->context.handle, fresh->event);
     if (result == CUDA_SUCCESS)
         *marker = fresh;
     else
-        free(fresh);
+        destroy(fresh);
     return result;
 }
 
@@ -51,12 +70,21 @@ void marker_release(struct marker *marker)
 {
     if (atomic_fetch_sub(&marker->references, 1) != 1)
         return;
-    /* An event goes with its context. */
-    if (contexts_hold(&marker->stream.context) == CONTEXT_HELD) {
-        (void)DRIVER_INSIST(cuEventDestroy_v2, marker->event);
-        contexts_drop(&marker->stream.context);
-    }
-    free(marker);
+    /* Nothing tells when a context that the hooks never saw is destroyed. */
+    bool reusable = marker->stream.context.serial != 0;
+    destroy(reusable ? atomic_exchange(&recycled[marker->stream.context.device], marker) : marker);
+}
+
+void markers_release_recycled(void)
+{
+    for (int i = 0; i < MAX_DEVICES; i++)
+        destroy(atomic_exchange(&recycled[i], NULL));
+}
+
+void markers_after_fork(void)
+{
+    for (int i = 0; i < MAX_DEVICES; i++)
+        atomic_store(&recycled[i], NULL);
 }
 
 CUresult marker_list_add(struct marker_list *list, struct marker *marker)

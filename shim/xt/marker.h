@@ -22,13 +22,17 @@ struct marker_list {
 };
 
 /* Marks a stream, or with a null handle the whole context, which breaks any capture open there.
- * The context must be held. */
+ * The context must be held, and current if the stream is a default one. */
 CUresult marker_record(const struct stream_info *stream, struct marker **marker);
 
 /* CUDA_ERROR_NOT_READY while the work is unfinished. A destroyed context has no work left. */
 CUresult marker_poll(const struct marker *marker);
 
 void marker_release(struct marker *marker);
+
+/* Destroys the events that are kept for reuse. */
+void markers_release_recycled(void);
+void markers_after_fork(void);
 
 /* Takes a reference of its own. */
 CUresult marker_list_add(struct marker_list *list, struct marker *marker);

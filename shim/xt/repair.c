@@ -135,7 +135,7 @@ static void count_move_time(struct xt_event *event, uint64_t started_ns)
         event->outcome.move_ns += thread_now_ns() - started_ns;
 }
 
-static cublasStatus_t issue(struct xt_event *event, const struct standins *standins,
+static cublasStatus_t issue(struct xt_event *event, struct standins *standins,
                             const struct spare *spare)
 {
     cublasXtHandle_t handle = spare ? spare->handle : event->handle;

@@ -55,7 +55,8 @@ static void close_end(struct end *end)
 static CUresult copy_pattern(const struct stage_lane *lane, void *to, const void *from)
 {
     struct stage_copy copy = {to, PATTERN_SIZE, from, PATTERN_SIZE, PATTERN_SIZE, 1, 1, PART_ALL};
-    return stage_lane_copy(lane, &copy);
+    CUresult queued = stage_lane_copy(lane, &copy);
+    return driver_first_failure(queued, stage_lane_wait(lane));
 }
 
 /* `mover` makes the copy between the devices, as Xt does from the device that has the tile. */

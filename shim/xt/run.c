@@ -5,6 +5,7 @@
 #include "shim/routine/issue.h"
 #include "shim/xt/diagnose.h"
 #include "shim/xt/inspect.h"
+#include "shim/xt/marker.h"
 #include "shim/xt/plan.h"
 #include "shim/xt/repair.h"
 #include "shim/xt/routes.h"
@@ -102,12 +103,12 @@ void xt_execute(struct xt_event *event)
 
 void xt_release_all(void)
 {
-    spares_release(ALL_DEVICES);
-    if (!shim_settings.fast)
-        return;
     struct driver_scope scope;
     driver_scope_open(&scope);
-    fast_release_all();
+    spares_release(ALL_DEVICES);
+    markers_release_recycled();
+    if (shim_settings.fast)
+        fast_release_all();
     driver_scope_close(&scope);
 }
 

@@ -87,13 +87,26 @@ CUresult standins_make(struct xt_event *event, struct standins *standins)
         if (event->plan.moves[i] != MOVE_NONE)
             result = make_one(event, standins, i);
     }
+    /* Each copy has run while the next stand-in was being allocated. */
+    for (int i = 0; i < OPERAND_COUNT; i++)
+        result = driver_first_failure(result, stage_lane_wait(&standins->operands[i].lane));
     /* Solving against a diagonal of zeros would give NaN. */
     if (event->plan.moves[OPERAND_A] == MOVE_TO_ZEROS && event->call.family == XT_TRSM)
         standins->call.diag = CUBLAS_DIAG_UNIT;
     return result;
 }
 
-CUresult standins_write_back(struct xt_event *event, const struct standins *standins)
+static void release_one(struct standin *standin)
+{
+    if (standin->move == MOVE_TO_LEGACY)
+        stage_lane_free(&standin->lane, standin->memory);
+    else if (standin->memory)
+        munmap(standin->memory, standin->size);
+    standin->memory = NULL;
+    stage_lane_close(&standin->lane);
+}
+
+CUresult standins_write_back(struct xt_event *event, struct standins *standins)
 {
     enum xt_operand_index output = xt_call_output(&event->call);
     if (event->plan.moves[output] == MOVE_NONE)
@@ -103,17 +116,17 @@ CUresult standins_write_back(struct xt_event *event, const struct standins *stan
     struct stage_copy copy = copy_between(&event->call, &standins->call, output, part);
     size_t diagonal = copy.rows * copy.element_size;
     event->outcome.bytes_moved += part == PART_ALL ? standin->size : (standin->size + diagonal) / 2;
-    return stage_lane_copy(&standin->lane, &copy);
+    CUresult queued = stage_lane_copy(&standin->lane, &copy);
+    /* Freeing takes about as long as the copy, so the inputs go meanwhile. */
+    for (int i = 0; i < OPERAND_COUNT; i++) {
+        if (&standins->operands[i] != standin)
+            release_one(&standins->operands[i]);
+    }
+    return driver_first_failure(queued, stage_lane_wait(&standin->lane));
 }
 
 void standins_release(struct standins *standins)
 {
-    for (int i = 0; i < OPERAND_COUNT; i++) {
-        struct standin *standin = &standins->operands[i];
-        if (standin->move == MOVE_TO_LEGACY)
-            stage_lane_free(&standin->lane, standin->memory);
-        else if (standin->memory)
-            munmap(standin->memory, standin->size);
-        stage_lane_close(&standin->lane);
-    }
+    for (int i = 0; i < OPERAND_COUNT; i++)
+        release_one(&standins->operands[i]);
 }

@@ -22,7 +22,7 @@ struct standins {
 CUresult standins_make(struct xt_event *event, struct standins *standins);
 
 /* Copies back the elements that the routine has written, and no others. */
-CUresult standins_write_back(struct xt_event *event, const struct standins *standins);
+CUresult standins_write_back(struct xt_event *event, struct standins *standins);
 
 void standins_release(struct standins *standins);
 

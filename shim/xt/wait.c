@@ -49,7 +49,8 @@ static device_set devices_to_wait_for(const struct xt_facts *facts)
     for (int i = 0; i < PLACE_COUNT; i++)
         devices |= devices_near(&facts->places[i]);
     int count;
-    if (DRIVER(cuDeviceGetCount, &count) == CUDA_SUCCESS && count < MAX_DEVICES)
+    if (devices == ALL_DEVICES && DRIVER(cuDeviceGetCount, &count) == CUDA_SUCCESS &&
+        count < MAX_DEVICES)
         devices &= device_bit(count) - 1;
     return devices;
 }
