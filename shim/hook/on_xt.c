@@ -65,12 +65,11 @@ bool before_xt_destroy(struct hook_call *call)
 {
     struct handle_info info;
     before_xt_function(call);
-    if (!handles_find(handle_argument(call), &info))
-        return true;
-    if (handles_remove(info.handle) == 0)
+    bool outlived_context = handles_find(handle_argument(call), &info) && info.outlived_context;
+    if (handles_remove(handle_argument(call)) == 0)
         xt_release_all();
     /* Xt would free what went with the context, and crash. The rest is left to leak. */
-    if (!info.outlived_context || shim_settings.mode != MODE_FIX)
+    if (!outlived_context || shim_settings.mode != MODE_FIX)
         return true;
     call->status = CUBLAS_STATUS_SUCCESS;
     return false;

@@ -12,7 +12,7 @@ CUresult stage_lane_open(struct stage_lane *lane, int device)
         return result;
     result = driver_scope_open_in(&scope, context);
     if (result == CUDA_SUCCESS) {
-        result = DRIVER(cuStreamCreate, &lane->stream, CU_STREAM_NON_BLOCKING);
+        result = DRIVER(cuStreamCreate, &lane->stream, CU_STREAM_DEFAULT);
         driver_scope_close(&scope);
     }
     if (result == CUDA_SUCCESS)

@@ -5,7 +5,8 @@
 #include "shim/real/driver.h"
 #include "shim/stage/copy.h"
 
-/* It lives in the device's primary context: pool memory must be copied from its own device. */
+/* It lives in the device's primary context: pool memory must be copied from its own device.
+ * Like Xt's own streams it comes after the legacy stream, which programs rely on. */
 struct stage_lane {
     int device;
     CUcontext context; /* NULL while the lane is closed */

@@ -61,6 +61,15 @@ def test_waiting_can_be_turned_off(run):
     assert (result.counters["xt_calls"], result.counters["waits"]) == (2, 0)
 
 
+@sim_only
+@pytest.mark.parametrize("step", ["convert", "host"])
+def test_copies_come_after_the_legacy_stream_as_stock_xt_does(run, step):
+    name = "writer/primary/legacy/pool"
+    result = run("scenarios/ordering", name, settings={"SYNC": "off", "POOL": step})
+    assert result.outcomes == {name: "right"}
+    assert result.counters[step] == 2
+
+
 @pytest.mark.parametrize("capturing", ["blocking", pytest.param("per_thread", marks=sim_only)])
 def test_work_that_a_capture_hides_is_awaited_or_reported(run, capturing):
     name = f"other_thread/relaxed/{capturing}/during/other_thread"
