@@ -5,6 +5,7 @@
 #include "shim/process/counters.h"
 #include "shim/process/settings.h"
 #include "shim/real/driver.h"
+#include "shim/xt/backlog.h"
 #include "shim/xt/inspect.h"
 #include "shim/xt/routes.h"
 #include "shim/xt/run.h"
@@ -58,6 +59,8 @@ void after_xt_create(struct hook_call *call)
     cublasXtHandle_t handle = hook_result(call, ARG_NEW_HANDLE);
     if (handle)
         handles_add(handle, cublas_library_of(call->real));
+    if (handle && shim_settings.sync)
+        backlog_start();
     after_xt_function(call);
 }
 

@@ -16,6 +16,7 @@ static struct gate {
 } gates[MAX_DEVICES];
 
 _Atomic device_set backlog_tracked_devices;
+atomic_bool backlog_follows_per_thread;
 
 static pthread_once_t gates_once = PTHREAD_ONCE_INIT;
 
@@ -44,6 +45,12 @@ static bool has_context_events(void)
     if (version == 0 && DRIVER_INSIST(cuDriverGetVersion, &version) == CUDA_SUCCESS)
         atomic_store_explicit(&known_version, version, memory_order_relaxed);
     return version >= FIRST_DRIVER_WITH_CONTEXT_EVENTS && DRIVER_HAS(cuCtxRecordEvent);
+}
+
+void backlog_start(void)
+{
+    if (!has_context_events())
+        atomic_store(&backlog_follows_per_thread, true);
 }
 
 static bool is_tracked(int device)
@@ -172,7 +179,8 @@ void backlog_after_capture(int device)
 
 void backlog_keep_stream(const struct stream_info *stream)
 {
-    if (is_tracked(stream->context.device))
+    if (is_tracked(stream->context.device) ||
+        (stream->handle == CU_STREAM_PER_THREAD && atomic_load(&backlog_follows_per_thread)))
         keep(stream);
 }
 

@@ -15,11 +15,16 @@ void backlog_lock(int device);
 void backlog_unlock(int device);
 
 extern _Atomic device_set backlog_tracked_devices;
+extern atomic_bool backlog_follows_per_thread;
 
 static inline bool backlog_is_tracking(void)
 {
-    return atomic_load(&backlog_tracked_devices) != 0;
+    return atomic_load(&backlog_tracked_devices) != 0 || atomic_load(&backlog_follows_per_thread);
 }
+
+/* The program has begun to use Xt. Without context events, work on per-thread streams is marked
+ * from now on: the only other way to cover it could hold up Xt for as long as it is blocked. */
+void backlog_start(void);
 
 /* The program's streams. Call these with the gate held. */
 void backlog_before_capture(const struct stream_info *stream);

@@ -26,6 +26,7 @@ def test_stock_xt_returns_while_a_stream_is_blocked(run):
         pytest.param("destroyed", "auto", {}, marks=sim_only),
         pytest.param("nonblocking", "auto", {"driver_version": 12040}, marks=sim_only),
         pytest.param("blocking", "auto", {"driver_version": 12040}, marks=sim_only),
+        pytest.param("other_thread", "auto", {"driver_version": 12040}, marks=sim_only),
     ],
     ids=str,
 )
