@@ -4,6 +4,7 @@ import os
 import re
 
 import pytest
+from support.harness import program_path
 
 MIB = 1 << 20
 SMALL = "call/dgemm/30/-/pageable"
@@ -108,3 +109,20 @@ def test_each_driver_call_fails_in_turn(run, call, devices, limit, writes_early)
     found = re.fullmatch(r"[1-9]\d* fell back, (\d+) failed, 0 leaked", outcome)
     assert found, outcome
     assert int(found[1]) > 0 or not writes_early
+
+
+@pytest.mark.sim_only
+def test_each_heap_allocation_fails_in_turn(run):
+    call = "call/dgemm/12/-/pageable"
+    options = {
+        "settings": {"FAST": 1, "MEMORY_LIMIT": "2K"},
+        "preload": [program_path("scenarios/libfailing_heap.so")],
+        "devices": 2,
+    }
+    total = int(run("fast/resources", call, **options).outcomes["heap_calls"])
+    paths = set()
+    for number in range(1, total + 1):
+        result = run("fast/resources", call, env={"FAILING_HEAP_CALL": number}, **options)
+        assert result.outcomes[call] == "right"
+        paths.add("fast" if result.counters["fast"] else "stock")
+    assert paths == {"fast", "stock"}
