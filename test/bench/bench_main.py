@@ -11,6 +11,7 @@ import argparse
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from dataclasses import asdict, replace
@@ -27,7 +28,7 @@ MISSED = 3  # the exit status
 NVBLAS_ORDER = 8192
 REPEATS = 5
 SECONDS = 0.1  # of repeats, beyond those asked for
-WORTH_REPEATING_MS = 1000
+WORTH_REPEATING_MS = 500
 
 
 def measure_floor(timer: Timer, case: Case, machine: Results, known: dict[Case, float]) -> Results:
@@ -44,7 +45,7 @@ def measure_floor(timer: Timer, case: Case, machine: Results, known: dict[Case, 
 
 
 def measure_xt(timer: Timer, case: Case, **options: Any) -> Results:
-    """A call that takes over a second is timed once."""
+    """A call that takes over half a second is timed once."""
     once = timer.time(case, 0, SECONDS, **options)
     if once["calls"] > 3 or once["ms"] > WORTH_REPEATING_MS:
         return once
@@ -54,11 +55,12 @@ def measure_xt(timer: Timer, case: Case, **options: Any) -> Results:
 def measure_tuned(timer: Timer, case: Case) -> Results:
     """Halves the block size from the largest side until calls get clearly slower."""
     tried: dict[tuple[int, bool], float] = {}
+    repeats = 3 if max(case.sizes) <= 2048 else 0
     for pinning in (True, False) if "pageable" in case.memory else (False,):
         block = min(1 << (max(case.sizes) - 1).bit_length(), 16384)
         while block >= min(*case.sizes, 128):
             try:
-                ms = timer.time(case, 0, SECONDS, block=block, pinning=pinning)["ms"]
+                ms = timer.time(case, repeats, SECONDS / 4, block=block, pinning=pinning)["ms"]
             except CallFailed:  # Xt's buffers for so large a block do not fit
                 block //= 2
                 continue
@@ -69,7 +71,8 @@ def measure_tuned(timer: Timer, case: Case) -> Results:
     if not tried:
         raise BenchError(f"{case.name}: stock Xt failed with every block size")
     block, pinning = min(tried, key=lambda key: tried[key])
-    best = timer.time(case, 3, SECONDS, block=block, pinning=pinning)
+    repeats = 3 if tried[block, pinning] < WORTH_REPEATING_MS else 1
+    best = timer.time(case, repeats, SECONDS, block=block, pinning=pinning)
     return best | {"block": block, "pinning": pinning}
 
 
@@ -79,9 +82,12 @@ def warm_up(timer: Timer, cases: list[Case]) -> None:
         timer.time(square(routine, min(1024, *cases[0].sizes), "pageable"), 0, 0)
 
 
-def measure_without_shim(rows: dict[Case, Results], parts: list[str], scale: int) -> Results:
+def measure_without_shim(
+    rows: dict[Case, Results], parts: list[str], scale: int, machine: Results
+) -> None:
     with start_timer(fast=False) as timer:
-        machine = timer.ask("machine", max(2 * GIB // scale**2 // 8, 1) * 8)
+        machine |= timer.ask("machine", max(2 * GIB // scale**2 // 8, 1) * 8)
+        machine["cpus"] = len(os.sched_getaffinity(0))
         warm_up(timer, list(rows))
         known: dict[str, Results] = {}
         resident_times: dict[Case, float] = {}
@@ -95,7 +101,6 @@ def measure_without_shim(rows: dict[Case, Results], parts: list[str], scale: int
                 found["tuned"] = measure_tuned(timer, case)
             # Xt knows no limit, and the block size that suits it best needs more than that.
             row |= {k: v for k, v in found.items() if not (case.limit and k == "tuned")}
-    return machine | {"cpus": len(os.sched_getaffinity(0))}
 
 
 def measure_fast(rows: dict[Case, Results]) -> None:
@@ -126,7 +131,7 @@ def measure(options: argparse.Namespace, results: Results) -> None:
     if "fast" in options.only:
         measure_fast(rows)
     if {"floor", "stock", "tuned"} & set(options.only):
-        results["machine"] = measure_without_shim(rows, options.only, options.shrink)
+        measure_without_shim(rows, options.only, options.shrink, results.setdefault("machine", {}))
     if "nvblas" in options.only:
         openblas = options.openblas or find_openblas()
         if not openblas:
@@ -172,7 +177,13 @@ def parse_options() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def stop(number: int, _frame: object) -> None:
+    raise BenchError(f"stopped by {signal.Signals(number).name}")
+
+
 def main() -> int:
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
     options = parse_options()
     results: Results = {"cases": []}
     failure: Exception | None = None
