@@ -47,8 +47,8 @@ struct hook_call {
     int outer_id;     /* the hooked call that this thread was already in, or HOOK_COUNT */
     bool bypassed;    /* the shim only passes it on */
     union {           /* from a row's before handler to its after handler; starts out zeroed */
-        struct allocation *allocation;
         struct context_ref context;
+        uintptr_t retired;
         bool replaced;
     } kept;
     uint64_t started_ns; /* these two are for shim/observe */

@@ -5,22 +5,13 @@
 #include "shim/hook/handlers.h"
 #include "shim/observe/observe.h"
 #include "shim/process/settings.h"
-#include "shim/process/thread.h"
-#include "shim/xt/backlog.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
-enum state {
-    STATE_NEW,
-    STATE_OFF,
-    STATE_QUIET,
-    STATE_WATCHED, /* logging or checking */
-};
-
-static _Atomic enum state state;
-static SHIM_THREAD_LOCAL int current_id = HOOK_COUNT;
+_Atomic enum hook_state hook_state;
+SHIM_THREAD_LOCAL int hook_current_id = HOOK_COUNT;
 
 static void warn_of_setting(const char *message, void *user)
 {
@@ -31,7 +22,7 @@ static void warn_of_setting(const char *message, void *user)
 static void start(void)
 {
     int caller_errno = errno;
-    enum state started = STATE_OFF;
+    enum hook_state started = STATE_OFF;
     settings_parse(environ, &shim_settings, NULL, NULL);
     if (shim_settings.mode != MODE_OFF) {
         /* Complaints go where the settings say, so they take a second reading. */
@@ -42,18 +33,18 @@ static void start(void)
         bool watched = shim_settings.log_level > 0 || shim_settings.mode == MODE_CHECK;
         started = watched ? STATE_WATCHED : STATE_QUIET;
     }
-    atomic_store(&state, started);
+    atomic_store(&hook_state, started);
     errno = caller_errno;
 }
 
-static enum state started_state(void)
+static enum hook_state started_state(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    enum state now = atomic_load_explicit(&state, memory_order_acquire);
+    enum hook_state now = atomic_load_explicit(&hook_state, memory_order_acquire);
     if (now != STATE_NEW)
         return now;
     pthread_once(&once, start);
-    return atomic_load(&state);
+    return atomic_load(&hook_state);
 }
 
 bool hook_start(void)
@@ -65,22 +56,15 @@ bool hook_start(void)
 static bool is_watched(const struct hook_call *call)
 {
     const uint32_t xt_routine = HOOK_XT | HOOK_ROUTINE;
-    return atomic_load_explicit(&state, memory_order_relaxed) == STATE_WATCHED &&
+    return atomic_load_explicit(&hook_state, memory_order_relaxed) == STATE_WATCHED &&
            (call->row->flags & xt_routine) != xt_routine;
 }
 
-bool hook_enter(struct hook_call *call, enum hook_id id, enum hook_slot slot, const void *site,
-                void *const *args, hook_before_fn before)
+bool hook_enter_slowly(struct hook_call *call, enum hook_slot slot, hook_before_fn before)
 {
-    *call = (struct hook_call){
-        .id = id,
-        .row = &hook_rows[id],
-        .args = args,
-        .real = atomic_load_explicit(&slots_real[id][slot], memory_order_acquire),
-        .site = site,
-        .outer_id = current_id,
-        .bypassed = true,
-    };
+    enum hook_id id = call->id;
+    hook_clear_results(call);
+    call->bypassed = true;
     if (!call->real)
         call->real = slots_resolve(id, slot);
     if (!call->real) {
@@ -90,11 +74,11 @@ bool hook_enter(struct hook_call *call, enum hook_id id, enum hook_slot slot, co
         return false;
     }
     /* The same function twice in a row is another interposer passing one call on. */
-    if (started_state() == STATE_OFF || current_id == (int)id)
+    if (started_state() == STATE_OFF || hook_current_id == (int)id)
         return true;
 
     call->bypassed = false;
-    current_id = (int)id;
+    hook_current_id = (int)id;
     bool watched = is_watched(call);
     if (!watched && !before)
         return true;
@@ -109,12 +93,12 @@ bool hook_enter(struct hook_call *call, enum hook_id id, enum hook_slot slot, co
     return forward;
 }
 
-int hook_leave(struct hook_call *call, hook_after_fn after)
+int hook_leave_slowly(struct hook_call *call, hook_after_fn after)
 {
     if (call->bypassed)
         return call->status;
     bool watched = is_watched(call);
-    bool tracked = (call->row->flags & HOOK_QUEUES) && backlog_is_tracking();
+    bool tracked = hook_is_tracked(call->row->flags);
     if (watched || tracked || after) {
         int real_errno = errno;
         if (after)
@@ -127,6 +111,18 @@ int hook_leave(struct hook_call *call, hook_after_fn after)
             observe_leave(call);
         errno = real_errno;
     }
-    current_id = call->outer_id;
+    hook_current_id = call->outer_id;
     return call->status;
+}
+
+void hook_leave_shortcut(enum hook_id id, void *const *args, int status)
+{
+    struct hook_call call = {
+        .id = id,
+        .row = &hook_rows[id],
+        .args = args,
+        .status = status,
+        .outer_id = hook_current_id,
+    };
+    hook_leave_slowly(&call, NULL);
 }

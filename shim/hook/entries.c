@@ -9,24 +9,41 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 #define PARAMETER(index, type, name, kind) type name
-#define ADDRESS(index, type, name, kind) &name
+/* Of a copy, so that the argument itself can stay in its register. */
+#define ADDRESS(index, type, name, kind) ((void *)(type[]){name})
 #define VALUE(index, type, name, kind) *(type *)args[index]
+#define NAME(index, type, name, kind) name
 
-#define RUNNER(symbol, type, before, after, ...)                                                   \
+#define RUNNER(symbol, type, flags, before, after, ...)                                            \
     __attribute__((noinline)) static int run_##symbol(enum hook_slot slot, const void *site,       \
                                                       void *const *args)                           \
     {                                                                                              \
         struct hook_call call;                                                                     \
         if (hook_enter(&call, HOOK_##symbol, slot, site, args, before))                            \
             call.status = ((type)call.real)(EACH_ARG(VALUE, , __VA_ARGS__));                       \
-        return hook_leave(&call, after);                                                           \
-    }
+        return hook_leave(&call, flags, after);                                                    \
+    }                                                                                              \
+    HOOK_INLINE void *shortcut_##symbol(enum hook_slot slot)                                       \
+    {                                                                                              \
+        return hook_shortcut(HOOK_##symbol, slot, before, after);                                  \
+    }                                                                                              \
+    enum {                                                                                         \
+        QUEUES_##symbol = HOOK_QUEUES & (flags)                                                    \
+    };
+
+#define ADDRESSES(...) ((void *const[]){EACH_ARG(ADDRESS, NULL, __VA_ARGS__)})
 
 #define ENTRY(status, function, symbol, slot, ...)                                                 \
     status function(EACH_ARG(PARAMETER, void, __VA_ARGS__))                                        \
     {                                                                                              \
-        void *const args[] = {EACH_ARG(ADDRESS, NULL, __VA_ARGS__)};                               \
-        return (status)run_##symbol(slot, __builtin_return_address(0), args);                      \
+        __typeof__(&function) real_ = shortcut_##symbol(slot);                                     \
+        if (!real_)                                                                                \
+            return (status)run_##symbol(slot, __builtin_return_address(0),                         \
+                                        ADDRESSES(__VA_ARGS__));                                   \
+        status status_ = real_(EACH_ARG(NAME, , __VA_ARGS__));                                     \
+        if (hook_is_tracked(QUEUES_##symbol))                                                      \
+            hook_leave_shortcut(HOOK_##symbol, ADDRESSES(__VA_ARGS__), (int)status_);              \
+        return status_;                                                                            \
     }
 
 #define SPARES(status, symbol, type, ...)                                                          \
@@ -56,7 +73,7 @@
 #define JOIN_EXPANDED(left, right) left##right
 
 #define HOOK(symbol, type, flags, before, after, ...)                                              \
-    RUNNER(symbol, type, before, after, __VA_ARGS__)                                               \
+    RUNNER(symbol, type, flags, before, after, __VA_ARGS__)                                        \
     JOIN(HOOK_LIBRARY, _ENTRIES)(symbol, type, __VA_ARGS__)
 #include "shim/hook/table/all.def"
 #undef HOOK

@@ -25,6 +25,7 @@ void after_managed_alloc(struct hook_call *call);
 void after_pinned_alloc(struct hook_call *call);
 bool before_pool_alloc(struct hook_call *call);
 void after_pool_alloc(struct hook_call *call);
+void after_pool_import(struct hook_call *call);
 void after_map(struct hook_call *call);
 bool before_free(struct hook_call *call);
 void after_free(struct hook_call *call);

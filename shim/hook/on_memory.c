@@ -8,6 +8,21 @@
 #include "shim/registry/pools.h"
 #include "shim/xt/legacy.h"
 
+/* Stream-ordered allocations and frees take about a microsecond, too little to search their rows.
+ * Their arguments are (result, size, [pool,] stream) and (pointer, [stream]). */
+static void *pointer_at(const struct hook_call *call, int index)
+{
+    void *pointer;
+    memcpy(&pointer, call->args[index], sizeof pointer);
+    return pointer;
+}
+
+static CUstream last_as_stream(const struct hook_call *call)
+{
+    CUstream stream = pointer_at(call, call->row->arg_count - 1);
+    return stream ? stream : hook_stream(call);
+}
+
 static size_t allocated_size(const struct hook_call *call, const void *base)
 {
     size_t size = hook_word(call, ARG_BYTES);
@@ -20,13 +35,11 @@ static void record_allocation(const struct hook_call *call, const void *base, en
 {
     if (!base || call->status != CUDA_SUCCESS)
         return;
-    bool ordered = (call->row->flags & HOOK_QUEUES) != 0;
     allocations_add(&(struct allocation){
         .base = (uintptr_t)base,
         .size = allocated_size(call, base),
-        .stream = ordered ? hook_stream(call) : NULL,
-        .context = kind == MEMORY_POOL ? contexts_current() : driver_current_context(),
-        .pool = kind == MEMORY_POOL ? hook_pointer(call, ARG_POOL) : NULL,
+        .context = driver_current_context(),
+        .pool = hook_pointer(call, ARG_POOL),
         .site = call->site,
         .thread = thread_id(),
         .kind = kind,
@@ -76,32 +89,48 @@ bool before_pool_alloc(struct hook_call *call)
 
 void after_pool_alloc(struct hook_call *call)
 {
-    record_allocation(call, hook_result(call, ARG_NEW_POINTER),
-                      call->kept.replaced ? MEMORY_LEGACY : MEMORY_POOL);
+    const CUdeviceptr *result = pointer_at(call, 0);
+    if (call->status != CUDA_SUCCESS || !result)
+        return;
+    bool replaced = call->kept.replaced;
+    allocations_add(&(struct allocation){
+        .base = *result,
+        .size = *(const size_t *)call->args[1],
+        .stream = last_as_stream(call),
+        .context = replaced ? driver_current_context() : contexts_current(),
+        .pool = call->row->arg_count > 3 && !replaced ? pointer_at(call, 2) : NULL,
+        .site = call->site,
+        .thread = thread_id(),
+        .kind = replaced ? MEMORY_LEGACY : MEMORY_POOL,
+    });
 }
 
-bool before_free(struct hook_call *call)
+void after_pool_import(struct hook_call *call)
 {
-    call->kept.allocation = allocations_detach(hook_word(call, ARG_POINTER));
-    return true;
+    record_allocation(call, hook_result(call, ARG_NEW_POINTER), MEMORY_POOL);
 }
 
 static struct freeing freeing_of(const struct hook_call *call)
 {
     return (struct freeing){
-        .stream = call->row->flags & HOOK_QUEUES ? hook_stream(call) : NULL,
+        .stream = call->row->flags & HOOK_QUEUES ? last_as_stream(call) : NULL,
         .site = call->site,
         .thread = thread_id(),
     };
 }
 
-void after_free(struct hook_call *call)
+bool before_free(struct hook_call *call)
 {
     struct freeing freeing = freeing_of(call);
-    if (call->kept.allocation && call->status == CUDA_SUCCESS)
-        allocations_retire(call->kept.allocation, &freeing);
-    else if (call->kept.allocation)
-        allocations_reattach(call->kept.allocation);
+    uintptr_t base = (uintptr_t)pointer_at(call, 0);
+    call->kept.retired = allocations_retire(base, &freeing) > 0 ? base : 0;
+    return true;
+}
+
+void after_free(struct hook_call *call)
+{
+    if (call->status != CUDA_SUCCESS && call->kept.retired)
+        allocations_revive(call->kept.retired);
 }
 
 /* One call can unmap several mappings. The range stays the program's, so none can be reused yet. */

@@ -1,6 +1,6 @@
 #include "shim/process/counters.h"
 
-#include <stdatomic.h>
+#include <string.h>
 
 static const char names[COUNTER_COUNT][20] = {
     [COUNTER_FORWARD] = "forward",
@@ -22,16 +22,19 @@ static const char names[COUNTER_COUNT][20] = {
     [COUNTER_WARNINGS] = "warnings",
 };
 
-static _Alignas(64) atomic_llong counts[COUNTER_COUNT];
+struct counter_stripe counter_stripes[COUNTER_STRIPES];
 
-long long counter_bump(enum counter counter)
+void counter_bump(enum counter counter)
 {
-    return atomic_fetch_add_explicit(&counts[counter], 1, memory_order_relaxed) + 1;
+    atomic_fetch_add_explicit(&counter_stripes[0].counts[counter], 1, memory_order_relaxed);
 }
 
 long long counter_read(enum counter counter)
 {
-    return atomic_load_explicit(&counts[counter], memory_order_relaxed);
+    long long sum = 0;
+    for (int i = 0; i < COUNTER_STRIPES; i++)
+        sum += atomic_load_explicit(&counter_stripes[i].counts[counter], memory_order_relaxed);
+    return sum;
 }
 
 const char *counter_name(enum counter counter)
@@ -41,6 +44,5 @@ const char *counter_name(enum counter counter)
 
 void counters_after_fork(void)
 {
-    for (int i = 0; i < COUNTER_COUNT; i++)
-        atomic_store(&counts[i], 0);
+    memset(counter_stripes, 0, sizeof counter_stripes);
 }

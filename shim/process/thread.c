@@ -11,18 +11,17 @@ enum {
     PAUSE_SHARE = 64
 };
 
-static SHIM_THREAD_LOCAL int own_id;
+SHIM_THREAD_LOCAL int thread_known_id;
 
-int thread_id(void)
+int thread_ask_id(void)
 {
-    if (own_id == 0)
-        own_id = (int)syscall(SYS_gettid);
-    return own_id;
+    thread_known_id = (int)syscall(SYS_gettid);
+    return thread_known_id;
 }
 
 void thread_after_fork(void)
 {
-    own_id = 0;
+    thread_known_id = 0;
 }
 
 uint64_t thread_now_ns(void)

@@ -11,12 +11,31 @@ enum {
     NANOSECONDS_PER_SECOND = 1000000000
 };
 
+extern SHIM_THREAD_LOCAL int thread_known_id;
+int thread_ask_id(void);
+
 /* The kernel's id of the calling thread. */
-int thread_id(void);
+static inline int thread_id(void)
+{
+    return thread_known_id != 0 ? thread_known_id : thread_ask_id();
+}
+
 void thread_after_fork(void);
 
 /* CLOCK_MONOTONIC. */
 uint64_t thread_now_ns(void);
+
+/* The processor's own clock: cheaper, and good only for telling which of two things came first. */
+static inline uint64_t thread_ticks(void)
+{
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#else
+    uint64_t ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#endif
+}
 
 /* Pauses between two polls: hardly at all at first, longer as `waited_ns` grows. */
 void thread_back_off(uint64_t waited_ns);

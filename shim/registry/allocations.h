@@ -36,11 +36,11 @@ struct freeing {
 
 void allocations_add(const struct allocation *allocation);
 
-/* Takes a record out before the driver frees its memory, since another thread can be given the
- * address at once. Pass a result that is not NULL to one of the next two. */
-struct allocation *allocations_detach(uintptr_t base);
-void allocations_retire(struct allocation *detached, const struct freeing *freeing);
-void allocations_reattach(struct allocation *detached);
+/* Moves a record to the history, and returns its size or else 0. Call it before the driver frees
+ * the memory, since another thread can be given the address at once; revive the record if
+ * the free fails. */
+size_t allocations_retire(uintptr_t base, const struct freeing *freeing);
+void allocations_revive(uintptr_t base);
 
 /* Retires the adjoining VMM mappings that fill a range. */
 void allocations_retire_mappings(uintptr_t base, size_t size, const struct freeing *freeing);

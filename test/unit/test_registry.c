@@ -23,7 +23,7 @@ static void add(uintptr_t base, size_t size, enum memory_kind kind)
 static void add_and_free(uintptr_t base, size_t size, int thread)
 {
     add(base, size, MEMORY_POOL);
-    allocations_retire(allocations_detach(base), &(struct freeing){.thread = thread});
+    allocations_retire(base, &(struct freeing){.thread = thread});
 }
 
 Test(allocations, interior_pointers)
@@ -38,9 +38,9 @@ Test(allocations, interior_pointers)
 Test(allocations, a_failed_free_loses_nothing)
 {
     add(BASE, SIZE, MEMORY_LEGACY);
-    struct allocation *detached = allocations_detach(BASE);
+    cr_expect_eq(allocations_retire(BASE, &freeing), SIZE);
     cr_expect_not(allocations_find(BASE, &found));
-    allocations_reattach(detached);
+    allocations_revive(BASE);
     cr_expect(allocations_find(BASE, &found));
     cr_expect_not(allocations_find_freed(BASE, &found, &freeing));
 }
@@ -59,6 +59,31 @@ Test(allocations, the_history_is_bounded)
         add_and_free(BASE + i * SIZE, SIZE, 1);
     cr_expect_not(allocations_find_freed(BASE, &found, &freeing));
     cr_expect(allocations_find_freed(BASE + (uintptr_t)19000 * SIZE, &found, &freeing));
+}
+
+Test(allocations, reusing_one_block_does_not_flush_the_history)
+{
+    for (uintptr_t i = 1; i <= 200; i++)
+        add_and_free(BASE + i * SIZE, SIZE, 1);
+    for (int thread = 1; thread <= 1000; thread++)
+        add_and_free(BASE, SIZE, thread);
+    for (uintptr_t i = 1; i <= 200; i++)
+        cr_expect(allocations_find_freed(BASE + i * SIZE, &found, &freeing));
+    cr_expect(allocations_find_freed(BASE, &found, &freeing) && freeing.thread == 1000);
+}
+
+Test(allocations, a_record_whose_free_went_unseen_is_replaced)
+{
+    for (size_t size = SIZE / 2; size <= SIZE; size *= 2) {
+        for (uintptr_t i = 0; i < 200; i++)
+            add(BASE + i * SIZE, size, MEMORY_LEGACY);
+    }
+    cr_expect(allocations_find_containing(BASE + SIZE - 1, &found));
+    allocations_retire_context(CONTEXT(1), &freeing);
+    for (uintptr_t i = 0; i < 200; i++) {
+        cr_expect_not(allocations_find(BASE + i * SIZE, &found));
+        cr_expect(allocations_find_freed(BASE + i * SIZE, &found, &freeing) && found.size == SIZE);
+    }
 }
 
 Test(allocations, pool_memory_outlives_its_context)
