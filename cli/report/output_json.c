@@ -49,9 +49,9 @@ void output_json(const struct summary *summary)
     };
     emit_begin(true);
     emit_totals(summary);
-    emit_findings(
-        "hazards", &summary->hazards,
-        (const char *[]){"kind", "certain", "fn", "operand", "cause", "cure", "stack", NULL});
+    emit_findings("hazards", &summary->hazards,
+                  (const char *[]){"kind", "certain", "fn", "operand", "cause", "cure", "stack",
+                                   "work_stack", NULL});
     emit_findings("faults", &summary->faults,
                   (const char *[]){"status", "code", "fn", "launches", "dropped", NULL});
     emit_findings("warnings", &summary->warnings, (const char *[]){"kind", "message", NULL});

@@ -13,6 +13,14 @@ static void print_site(const char *label, const struct json *site)
     free(description);
 }
 
+static void print_stack(const char *label, const struct json *fields, const char *key)
+{
+    JSON_FOREACH (site, fields, key) {
+        print_site(label, site);
+        label = "";
+    }
+}
+
 static void print_field(const char *label, const struct json *fields, const char *key)
 {
     if (*json_text(fields, key))
@@ -36,11 +44,8 @@ static void print_hazard(size_t number, const struct json *hazard, const char *e
               json_flag(hazard, "certain") ? "certain" : "possible", extent);
     print_field("cause:", hazard, "cause");
     print_field("cure:", hazard, "cure");
-    const char *label = "at:";
-    JSON_FOREACH (site, hazard, "stack") {
-        print_site(label, site);
-        label = "";
-    }
+    print_stack("at:", hazard, "stack");
+    print_stack("work:", hazard, "work_stack");
 }
 
 static void print_fault(size_t number, const struct json *fault, const char *extent)
@@ -53,7 +58,10 @@ static void print_fault(size_t number, const struct json *fault, const char *ext
     JSON_FOREACH (launch, fault, "launches") {
         text_line("     after: %s on stream %s", json_text(launch, "kernel"),
                   json_text(launch, "stream"));
-        print_site("", json_get_object(launch, "caller"));
+        if (json_get(launch, "stack"))
+            print_stack("", launch, "stack");
+        else
+            print_site("", json_get_object(launch, "caller"));
     }
 }
 

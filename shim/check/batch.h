@@ -5,6 +5,7 @@
 #include "shim/check/order.h"
 #include "shim/hook/call.h"
 #include "shim/process/thread.h"
+#include "tracer/site.h"
 
 enum {
     BATCH_CAPACITY = 16
@@ -22,7 +23,7 @@ static inline void batch_begin(struct batch *batch, const struct hook_call *call
                                const struct stream_info *stream)
 {
     batch->stream = stream;
-    batch->work = (struct work){call->row->symbol, call->site, .thread = thread_id()};
+    batch->work = (struct work){call->row->symbol, .thread = thread_id(), .frames = {call->site}};
     batch->kernels = 0;
     batch->count = 0;
 }
@@ -36,9 +37,12 @@ static inline void batch_submit(struct batch *batch)
 
 static inline void batch_add(struct batch *batch, struct region region, enum use use)
 {
+    struct work *work = &batch->work;
+    if (work->frame_count == 0)
+        work->frame_count = trace_stack_capture(work->frames[0], work->frames, WORK_FRAMES);
     if (batch->count == BATCH_CAPACITY)
         batch_submit(batch);
-    batch->accesses[batch->count++] = (struct access){region, use, batch->work};
+    batch->accesses[batch->count++] = (struct access){region, use, *work};
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "shim/check/explain.h"
 
 #include "shim/observe/describe.h"
+#include "shim/observe/glue.h"
 #include "shim/observe/kernel.h"
 #include "tracer/site.h"
 
@@ -106,7 +107,7 @@ void explain_unawaited(const void *user, struct trace_text *cause, struct trace_
     add_stream(cause, &conflict->stream);
     trace_text_printf(cause, ", which the program did not wait for; thread %d %s it at ",
                       work->thread, work->graph ? "captured" : "submitted");
-    trace_text_add_site(cause, work->site);
+    trace_text_add_site(cause, glue_skip(work->frames, work->frame_count));
     if (conflict->streams > 1)
         trace_text_printf(cause, "; %d streams in all have such work", conflict->streams);
     cure_unawaited(cure, conflict);

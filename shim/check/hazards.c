@@ -45,10 +45,11 @@ static void report_place(const struct hook_call *call, const char *kind,
                          const struct place_hazard *found)
 {
     struct call_stack stack;
+    const struct work *work = found->conflict ? &found->conflict->access.work : NULL;
     report_capture_stack(call, &stack);
-    report_hazard(&stack, &(struct finding){kind, describe_place_name(found->event, found->place),
-                                            found->conflict ? explain_unawaited : explain_diagnosis,
-                                            found});
+    report_hazard(&stack,
+                  &(struct finding){kind, describe_place_name(found->event, found->place),
+                                    work ? explain_unawaited : explain_diagnosis, found, work});
 }
 
 /* The target is empty where there is no valid memory to race for. */

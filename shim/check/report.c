@@ -1,5 +1,6 @@
 #include "shim/check/report.h"
 
+#include "shim/observe/glue.h"
 #include "shim/observe/observe.h"
 #include "shim/process/counters.h"
 #include "shim/process/map.h"
@@ -19,25 +20,13 @@ static struct map ids;               /* by fingerprint */
 static int hazard_count;             /* ids run from 1 */
 static uint64_t counts[MAX_HAZARDS]; /* by id - 1 */
 
-/* Libraries that only pass a call on, and so say nothing of who made it. */
-static bool is_glue(const void *frame)
-{
-    static const char prefixes[][12] = {"libffi",    "_ctypes",   "_cffi",
-                                        "libcudart", "libnvblas", "libcublas"};
-    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
-        if (trace_site_is_in(frame, prefixes[i]))
-            return true;
-    }
-    return false;
-}
-
 void report_capture_stack(const struct hook_call *call, struct call_stack *stack)
 {
     stack->function = call->row->symbol;
     int found = trace_stack_capture(call->site, stack->frames, REPORT_MAX_FRAMES);
     int program_frames = 0;
     for (stack->count = 0; stack->count < found && program_frames < PROGRAM_FRAMES; stack->count++)
-        program_frames += !is_glue(stack->frames[stack->count]);
+        program_frames += !glue_holds(stack->frames[stack->count]);
 }
 
 static uint64_t mix(uint64_t hash, const void *address)
@@ -92,6 +81,9 @@ static void write_hazard(int id, const struct finding *finding, const struct cal
     trace_record_string(&record, "cause", trace_text_string(&cause));
     trace_record_string(&record, "cure", trace_text_string(&cure));
     trace_record_stack(&record, "stack", stack->frames, stack->count);
+    if (finding->work)
+        trace_record_stack(&record, "work_stack", finding->work->frames,
+                           finding->work->frame_count);
     trace_record_end(&record);
     trace_text_release(&cause);
     trace_text_release(&cure);

@@ -2,6 +2,7 @@
 #ifndef XTFIX_CHECK_REPORT_H
 #define XTFIX_CHECK_REPORT_H
 
+#include "shim/check/work.h"
 #include "shim/hook/call.h"
 #include "tracer/text.h"
 
@@ -11,6 +12,7 @@ struct finding {
     /* Called at first sight only. */
     void (*explain)(const void *user, struct trace_text *cause, struct trace_text *cure);
     const void *user;
+    const struct work *work; /* the earlier work that is to blame, or NULL */
 };
 
 enum {

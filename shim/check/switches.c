@@ -25,7 +25,7 @@ static SHIM_THREAD_LOCAL int depth;
 static void report(const struct open_switch *open)
 {
     report_hazard(&open->stack, &(struct finding){"context_changed", NULL, explain_context_change,
-                                                  &open->change});
+                                                  &open->change, NULL});
 }
 
 /* Swaps `value` with the slot of `thread`. */

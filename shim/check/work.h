@@ -12,12 +12,18 @@ enum use {
     USE_WRITE,
 };
 
+/* One frame would be inside the runtime, which is most often linked into the program. */
+enum {
+    WORK_FRAMES = 8
+};
+
 struct work {
-    const char *call; /* "cuMemcpyAsync" */
-    const void *site;
+    const char *call;  /* "cuMemcpyAsync" */
     CUfunction kernel; /* NULL for other work */
     CUgraphExec graph; /* NULL unless a graph launch replays the call */
     int thread;
+    int frame_count;
+    const void *frames[WORK_FRAMES];
 };
 
 struct access {

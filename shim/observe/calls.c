@@ -3,6 +3,7 @@
 #include "shim/observe/crossing.h"
 #include "shim/observe/driver_log.h"
 #include "shim/observe/fault.h"
+#include "shim/observe/glue.h"
 #include "shim/observe/kernel.h"
 #include "shim/observe/memory.h"
 #include "shim/observe/observe.h"
@@ -66,8 +67,19 @@ static CUcontext released_context(const struct hook_call *call)
     return destroys_context(call->id) ? hook_pointer(call, ARG_CONTEXT) : NULL;
 }
 
+/* The registry keeps the site of such a call, for messages that say where a thing came or went. */
+static bool site_is_kept(const struct hook_call *call)
+{
+    uint32_t flags = call->row->flags;
+    return flags & (HOOK_ALLOCATE | HOOK_FREE) || destroys_context(call->id) ||
+           may_end_primary(call->id) ||
+           (flags & HOOK_STREAM && hook_find(call, ARG_NEW_STREAM) != HOOK_NO_ARG);
+}
+
 void observe_enter(struct hook_call *call)
 {
+    if (site_is_kept(call) && call->outer_id == HOOK_COUNT && origin_of(call) == ORIGIN_PROGRAM)
+        call->site = glue_skip_from(call->site);
     if (call->row->flags & HOOK_XT)
         origin_enter_xt();
     if (call->row->flags & HOOK_UNLOADS || destroys_context(call->id) || may_end_primary(call->id))

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.harness import ROOT
+from support.harness import ROOT, XTFIX, program_path
 
 HAZARD, SILENT = "hazard", "silent"
 MEMORIES = ["pinned", "managed", "legacy", "vmm"]
@@ -246,6 +246,27 @@ def test_the_stack_leads_to_the_source(check):
     stack = only_hazard(check("check/races", "race/kernel/blocking/none"))["stack"]
     command = ["addr2line", "-e", stack[0]["module"], hex(stack[0]["offset"])]
     assert "races.c:" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def symbols(stack):
+    return [frame.get("symbol") for frame in stack]
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize("library", ["cudart", "nvblas"])
+def test_sites_and_stacks_reach_past_a_library_that_passes_calls_on(check, library):
+    unawaited, freed = records(check(f"check/relayed_by_{library}", check=False), "hazard")
+    assert Path(unawaited["stack"][0]["module"]).name == f"lib{library}.so.0"
+    assert symbols(unawaited["stack"])[:12] == ["relay"] * 10 + ["user_multiplies", "main"]
+    assert symbols(unawaited["work_stack"])[:5] == ["relay"] * 3 + ["user_clears", "main"]
+    assert "submitted it at user_clears (" in unawaited["cause"]
+    assert re.findall(r" at (\w+) \(", freed["cause"]) == ["user_frees", "user_allocates"]
+
+
+@pytest.mark.sim_only
+def test_the_stack_of_earlier_work_reaches_past_a_static_runtime(run):
+    result = run(XTFIX, "run", "--check", program_path("check/relayed_by_itself"), check=False)
+    assert re.search(r"work: +(relay .*\s+){3}user_clears .*\s+main ", result.stdout)
 
 
 @pytest.mark.sim_only

@@ -73,6 +73,13 @@ def test_calls_made_inside_xt_are_not_the_programs():
     assert rows(result["functions"], "origin", "calls") == [("xt", 2), ("shim", 1), (None, 1)]
 
 
+def test_a_suspect_launch_is_shown_with_its_stack():
+    stack = [site(1, "cudaLaunchKernel", "libcudart.so.13"), site(2, "solve")]
+    launch = {"kernel": "fill", "stream": "0x88", "caller": stack[0], "stack": stack}
+    text = text_report([record("fault", status="S", fn="cuCtxSynchronize", launches=[launch])])
+    assert re.search(r"fill on stream 0x88\s+cudaLaunchKernel .*\s+solve \(app\+0x2\)", text)
+
+
 def test_not_ready_is_no_failure():
     result = report([call("cuStreamQuery", code=600, status="CUDA_ERROR_NOT_READY")])
     assert result["failures"] == []

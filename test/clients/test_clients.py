@@ -60,6 +60,10 @@ def test_the_runtime(run, flavour):
     expected = {"writer": "right", "writer/captured": "right", "freed": "status 7"}
     assert run(program, *expected).outcomes == expected
 
+    checked = run(program, "freed", settings={"MODE": "check", "LOGFORMAT": "jsonl"}, check=False)
+    (cause,) = (r["cause"] for r in checked.records if r.get("kind") == "freed")
+    assert cause.count(f"cudart_{flavour}+0x") == 2, "where A was freed, and where allocated"
+
 
 @pytest.mark.parametrize("framework", ["torch", "jax", "cupy", "numba"])
 def test_results_are_the_same_in_every_mode(run, framework):
