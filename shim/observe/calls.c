@@ -76,21 +76,27 @@ static bool site_is_kept(const struct hook_call *call)
            (flags & HOOK_STREAM && hook_find(call, ARG_NEW_STREAM) != HOOK_NO_ARG);
 }
 
-void observe_enter(struct hook_call *call)
+static void start_call(struct hook_call *call)
 {
-    if (site_is_kept(call) && call->outer_id == HOOK_COUNT && origin_of(call) == ORIGIN_PROGRAM)
-        call->site = glue_skip_from(call->site);
-    if (call->row->flags & HOOK_XT)
-        origin_enter_xt();
-    if (call->row->flags & HOOK_UNLOADS || destroys_context(call->id) || may_end_primary(call->id))
-        kernel_forget_all();
-    if (shim_settings.log_level == 0)
-        return;
     if ((call->row->flags & HOOK_FREE) && level_shows(call))
         memory_before_free(call);
     else if (may_end_primary(call->id))
         primary_before = active_primary(call);
     sighting_start(call);
+    if (call->row->flags & HOOK_CUBLAS)
+        fault_enter_cublas(call);
+}
+
+void observe_enter(struct hook_call *call)
+{
+    if (site_is_kept(call) && call->outer_id == HOOK_COUNT && origin_of(call) == ORIGIN_PROGRAM)
+        call->site = glue_skip_from(call->site);
+    if (call->row->flags & HOOK_UNLOADS || destroys_context(call->id) || may_end_primary(call->id))
+        kernel_forget_all();
+    if (shim_settings.log_level > 0)
+        start_call(call);
+    if (call->row->flags & HOOK_XT)
+        origin_enter_xt();
 }
 
 static void add_explanation(struct trace_record *record, const struct hook_call *call)
@@ -120,6 +126,15 @@ static void write_call(const struct sighting *seen, CUcontext released)
     sighting_end_record(&record, seen);
 }
 
+/* After a sticky error cuBLAS fails many times in each call, and the call's own record says it all.
+ */
+static bool is_telling_failure(const struct sighting *seen)
+{
+    bool is_inner = seen->origin == ORIGIN_XT || seen->call->outer_id != HOOK_COUNT;
+    return has_failed(seen->call) && seen->origin != ORIGIN_SHIM &&
+           !(is_inner && seen->consequence);
+}
+
 void observe_leave(struct hook_call *call)
 {
     uint32_t flags = call->row->flags;
@@ -127,6 +142,8 @@ void observe_leave(struct hook_call *call)
         origin_leave_xt();
     if (shim_settings.log_level == 0)
         return;
+    if (flags & HOOK_CUBLAS)
+        fault_leave_cublas(call);
     if (!level_shows(call) && !has_failed(call) && !(flags & FOLLOWED))
         return;
 
@@ -135,7 +152,7 @@ void observe_leave(struct hook_call *call)
     fault_follow(&seen);
     if (released)
         fault_note_release(released, call);
-    if (level_shows(call) || (has_failed(call) && seen.origin != ORIGIN_SHIM))
+    if (level_shows(call) || is_telling_failure(&seen))
         write_call(&seen, released);
     if (flags & (MOVES_DATA | HOOK_CONTEXT))
         crossing_follow(&seen);

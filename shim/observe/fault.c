@@ -11,8 +11,43 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+enum {
+    ID_BITS = 12
+};
+
+_Static_assert(HOOK_COUNT <= 1 << ID_BITS, "a call's tag has room for its function");
+
 static atomic_bool is_reported;
 static _Atomic(CUcontext) faulted_context;
+
+/* Tags of calls. An error that cuBLAS meets is reported under the program's call to cuBLAS; for a
+ * worker of Xt that is taken to be the latest Xt call. */
+static _Atomic uint64_t surfaced_in;
+static _Atomic uint64_t latest_xt_call;
+static SHIM_THREAD_LOCAL uint64_t open_cublas_call;
+
+static uint64_t tag_of(const struct hook_call *call)
+{
+    return call->sequence << ID_BITS | call->id;
+}
+
+void fault_enter_cublas(const struct hook_call *call)
+{
+    if (call->outer_id != HOOK_COUNT || origin_of(call) != ORIGIN_PROGRAM)
+        return;
+    open_cublas_call = tag_of(call);
+    if (call->row->flags & HOOK_XT)
+        latest_xt_call = tag_of(call);
+}
+
+static uint64_t program_call_of(const struct sighting *seen)
+{
+    const struct hook_call *call = seen->call;
+    if (call->outer_id == HOOK_COUNT && seen->origin == ORIGIN_PROGRAM)
+        return tag_of(call);
+    uint64_t outer = open_cublas_call ? open_cublas_call : latest_xt_call;
+    return outer ? outer : tag_of(call);
+}
 
 static bool is_sticky(int status)
 {
@@ -145,19 +180,19 @@ CUresult fault_probe(CUcontext context, device_set devices)
     return status;
 }
 
-/* A fault that cuBLAS meets first is reported with the program's own call, which is about to fail.
- */
 static void follow_failure(struct sighting *seen)
 {
     const struct hook_call *call = seen->call;
     CUresult error =
         call->row->flags & HOOK_CUBLAS ? fault_probe(seen->context, 0) : (CUresult)call->status;
-    if (!is_sticky(error))
-        return;
-    if (seen->origin == ORIGIN_PROGRAM && call->outer_id == HOOK_COUNT)
+    if (is_sticky(error))
         fault_report(seen, error);
-    else
-        seen->consequence = is_reported;
+}
+
+void fault_leave_cublas(const struct hook_call *call)
+{
+    if (open_cublas_call == tag_of(call))
+        open_cublas_call = 0;
 }
 
 void fault_follow(struct sighting *seen)
@@ -222,13 +257,13 @@ static void add_launches(struct trace_record *record)
     free(launches);
 }
 
-void fault_report(struct sighting *seen, CUresult error)
+static void report_once(uint64_t tag, CUcontext context, CUresult error)
 {
-    seen->consequence = atomic_exchange(&is_reported, true);
-    if (seen->consequence)
+    if (atomic_exchange(&is_reported, true))
         return;
-    faulted_context = seen->context;
-    const char *function = seen->call->row->symbol;
+    surfaced_in = tag;
+    faulted_context = context;
+    const char *function = hook_rows[tag & ((1 << ID_BITS) - 1)].symbol;
     struct trace_record record;
     trace_record_begin(&record, "fault");
     trace_record_line(&record, "E! xtfix: %s(%d) surfaced in %s, but comes from earlier GPU work:",
@@ -240,8 +275,20 @@ void fault_report(struct sighting *seen, CUresult error)
     }
     add_launches(&record);
     trace_record_footer(&record);
-    trace_record_uint(&record, "seq", seen->call->sequence);
+    trace_record_uint(&record, "seq", tag >> ID_BITS);
     trace_record_end(&record);
+}
+
+void fault_report(struct sighting *seen, CUresult error)
+{
+    report_once(program_call_of(seen), seen->context, error);
+    seen->consequence = surfaced_in != tag_of(seen->call);
+}
+
+void fault_note_own_failure(CUcontext context, CUresult error)
+{
+    if (is_sticky(error))
+        report_once(open_cublas_call, context, error);
 }
 
 void fault_note_release(CUcontext context, const struct hook_call *call)

@@ -5,6 +5,10 @@
 #include "shim/observe/sighting.h"
 #include "shim/xt/event.h"
 
+/* Around each function of cuBLAS, once the call has its number. */
+void fault_enter_cublas(const struct hook_call *call);
+void fault_leave_cublas(const struct hook_call *call);
+
 /* Follows launches and waits. For a failed call, reports a new fault or marks a consequence. */
 void fault_follow(struct sighting *seen);
 
@@ -14,6 +18,9 @@ CUresult fault_probe(CUcontext context, device_set devices);
 
 /* Explains the sticky error that `seen` met, or marks `seen` as a consequence of it. */
 void fault_report(struct sighting *seen, CUresult error);
+
+/* One of the shim's own driver calls has failed, inside an Xt routine. */
+void fault_note_own_failure(CUcontext context, CUresult error);
 
 /* Everything that was launched in a context before the call has finished. */
 void fault_note_idle(CUcontext context, const struct hook_call *call);

@@ -1,7 +1,9 @@
 /* What the user must hear while an Xt routine is still running. */
+#include "shim/observe/fault.h"
 #include "shim/observe/names.h"
 #include "shim/observe/observe.h"
 #include "shim/observe/warning.h"
+#include "shim/process/settings.h"
 #include "tracer/site.h"
 
 static void add_stream(struct trace_text *text, const struct stream_info *stream)
@@ -94,6 +96,8 @@ void observe_xt_notice(const struct xt_event *event, const struct xt_notice *not
     struct trace_text message;
     if (notice->kind == NOTICE_BROKEN_ROUTE)
         key.subject = device_bit(notice->from) | device_bit(notice->to);
+    if (shim_settings.log_level > 0)
+        fault_note_own_failure(event->facts.caller_context, notice->error);
     if (!warning_count(&key))
         return;
     trace_text_init(&message);

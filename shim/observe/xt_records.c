@@ -89,6 +89,7 @@ static void write_entry(struct hook_call *call, const struct xt_event *event)
 {
     struct trace_record record;
     sighting_start(call);
+    fault_enter_cublas(call);
     struct sighting seen = sighting_of(call);
     sighting_begin_record(&record, &seen, false);
     arguments_add(&record, call, false);
@@ -186,6 +187,7 @@ void observe_xt_leave(struct hook_call *call, const struct xt_event *event)
     origin_leave_xt();
     if (shim_settings.log_level > 0) {
         struct sighting seen = sighting_of(call);
+        fault_leave_cublas(call);
         if (fault != CUDA_SUCCESS)
             fault_report(&seen, fault);
         note_wait(&seen, &event->outcome);

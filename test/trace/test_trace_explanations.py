@@ -21,9 +21,23 @@ def test_a_stray_write_is_named_although_a_later_call_fails(run):
     assert launch.startswith("kernel=write_at; grid=[1, 1, 1]; block=[1, 1, 1]; stream=CU_STREAM_L")
     assert "caller=mark_boundary (stray_write+" in launch
     assert "from main (stray_write+" in fault
-    (free,) = (r for r in records if r.startswith("E! xtfix: cuMemFree") and "origin" not in r)
+    first, product, free = (record for record in records if record.startswith("E! "))
+    assert first == fault
+    assert product.startswith("E! xtfix: cublasXtDgemm returned")
+    assert "consequence" not in product
     assert "consequence: true" in free
     assert "earlier GPU work ended in CUDA_ERROR_ILLEGAL_ADDRESS(700)" in traced.warnings[-1]
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize("mode", ["fix", "trace"])
+def test_a_fault_is_explained_before_the_calls_that_fail_inside_xt(run, mode):
+    result = run("trace/stray_write", log=3, settings={"MODE": mode})
+    fault, *failures = (record for record in result.records if record.get("code"))
+    product = result.calls[-1]
+    assert (fault["type"], fault["fn"], fault["seq"]) == ("fault", product["fn"], product["seq"])
+    assert any(failure.get("origin") == "xt" for failure in failures)
+    assert [failure for failure in failures if "consequence" not in failure] == [product]
 
 
 @pytest.mark.sim_only
