@@ -75,28 +75,29 @@ void after_capture_end(struct hook_call *call)
     if (!lock_stream(call, &stream))
         return;
     if (DRIVER_INSIST(cuStreamIsCapturing, stream.handle, &status) == CUDA_SUCCESS &&
-        status == CU_STREAM_CAPTURE_STATUS_NONE) {
+        status == CU_STREAM_CAPTURE_STATUS_NONE)
         captures_remove(&stream);
-        backlog_after_capture(stream.context.device);
-    }
     backlog_unlock(stream.context.device);
+    backlog_tidy_all();
 }
 
-/* Waiting for a captured event pulls the stream into the capture. */
 bool before_stream_wait(struct hook_call *call)
 {
     struct stream_info stream;
     if (!backlog_is_tracking() || !lock_stream(call, &stream))
         return true;
     call->kept.context = stream.context;
-    backlog_keep_stream(&stream);
+    backlog_before_stream_wait(&stream);
     return true;
 }
 
 void after_stream_wait(struct hook_call *call)
 {
-    if (call->kept.context.handle)
-        backlog_unlock(call->kept.context.device);
+    if (!call->kept.context.handle)
+        return;
+    backlog_after_stream_wait(
+        &(struct stream_info){.handle = hook_stream(call), .context = call->kept.context});
+    backlog_unlock(call->kept.context.device);
 }
 
 void after_tracked_work(struct hook_call *call)

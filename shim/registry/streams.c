@@ -21,6 +21,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct entry *entries;
 static struct capture *captures;
 
+/* Devices with a stream in a capture that may have begun on another. They stay so until no capture
+ * is open, as nothing tells which one they joined. */
+static device_set joined;
+
 /* Devices on which a record was lost for lack of memory. */
 static device_set streams_lost;
 static device_set captures_lost;
@@ -113,6 +117,8 @@ static void delete_captures(const struct context_ref *context, const struct stre
             link = &capture->next;
         }
     }
+    if (!captures && !captures_lost)
+        joined = 0;
 }
 
 void streams_remove_context(const struct context_ref *context)
@@ -148,20 +154,27 @@ void captures_remove(const struct stream_info *origin)
     pthread_mutex_unlock(&lock);
 }
 
-bool captures_open_on(int device)
+/* The lock is held. */
+static device_set capturing_devices(void)
 {
-    pthread_mutex_lock(&lock);
-    bool open = (captures_lost & device_bit(device)) != 0;
-    for (const struct capture *capture = captures; capture && !open; capture = capture->next)
-        open = capture->origin.context.device == device;
-    pthread_mutex_unlock(&lock);
-    return open;
+    device_set devices = captures_lost | joined;
+    for (const struct capture *capture = captures; capture; capture = capture->next)
+        devices |= device_bit(capture->origin.context.device);
+    return devices;
 }
 
-bool captures_open_anywhere(void)
+void captures_note_member(int device)
 {
     pthread_mutex_lock(&lock);
-    bool open = captures || captures_lost;
+    if (capturing_devices() & ~device_bit(device))
+        joined |= device_bit(device);
+    pthread_mutex_unlock(&lock);
+}
+
+bool captures_open_among(device_set devices)
+{
+    pthread_mutex_lock(&lock);
+    bool open = (capturing_devices() & devices) != 0;
     pthread_mutex_unlock(&lock);
     return open;
 }
@@ -171,4 +184,5 @@ void streams_after_fork(void)
     pthread_mutex_init(&lock, NULL);
     entries = NULL;
     captures = NULL;
+    joined = 0;
 }

@@ -40,8 +40,21 @@ void streams_remove_context(const struct context_ref *context);
 /* A capture is known by the stream that began it. */
 void captures_add(const struct stream_info *origin);
 void captures_remove(const struct stream_info *origin);
-bool captures_open_on(int device);
-bool captures_open_anywhere(void);
+
+/* A stream of this device has joined a capture, which may be another device's. */
+void captures_note_member(int device);
+
+bool captures_open_among(device_set devices);
+
+static inline bool captures_open_on(int device)
+{
+    return captures_open_among(device_bit(device));
+}
+
+static inline bool captures_open_anywhere(void)
+{
+    return captures_open_among(ALL_DEVICES);
+}
 
 void streams_after_fork(void);
 

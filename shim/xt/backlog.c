@@ -177,6 +177,33 @@ void backlog_after_capture(int device)
     tidy_in_scope(device);
 }
 
+void backlog_before_stream_wait(const struct stream_info *stream)
+{
+    if (!is_tracked(stream->context.device) && captures_open_anywhere())
+        backlog_before_capture(stream);
+    else
+        backlog_keep_stream(stream);
+}
+
+void backlog_after_stream_wait(const struct stream_info *stream)
+{
+    int device = stream->context.device;
+    if (stream->handle != CU_STREAM_LEGACY && is_capturing(stream->handle))
+        captures_note_member(device);
+    else if (is_tracked(device) && !captures_open_on(device))
+        tidy_in_scope(device);
+}
+
+void backlog_tidy_all(void)
+{
+    for (device_set left = atomic_load(&backlog_tracked_devices); left;) {
+        int device = device_set_take(&left);
+        backlog_lock(device);
+        tidy_in_scope(device);
+        backlog_unlock(device);
+    }
+}
+
 void backlog_keep_stream(const struct stream_info *stream)
 {
     if (is_tracked(stream->context.device) ||

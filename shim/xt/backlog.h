@@ -28,11 +28,18 @@ void backlog_start(void);
 
 /* The program's streams. Call these with the gate held. */
 void backlog_before_capture(const struct stream_info *stream);
-void backlog_after_capture(int device); /* one has ended, or failed to begin */
+void backlog_after_capture(int device); /* one has failed to begin, or gone with its context */
 void backlog_before_stream_destroy(const struct stream_info *stream);
 
-/* For a stream that may be about to join a capture, or a default one that was just given work. */
+/* Waiting for a captured event pulls a stream into the capture, even from another device. */
+void backlog_before_stream_wait(const struct stream_info *stream);
+void backlog_after_stream_wait(const struct stream_info *stream);
+
+/* For a default stream that was just given work. */
 void backlog_keep_stream(const struct stream_info *stream);
+
+/* Stops tracking wherever the reason for it has gone. Call it with no gate held. */
+void backlog_tidy_all(void);
 
 struct backlog_coverage {
     bool skipped_stuck; /* work that timed out before is still unfinished, and was left out */

@@ -9,6 +9,7 @@ struct capture {
     CUstream origin;
     CUstream joined; /* or NULL */
     CUevent event;
+    CUevent rejoin_event;
     struct test_buffer target; /* what the captured kernel fills */
     struct late_work late;
     bool survived;
@@ -27,15 +28,20 @@ static CUstreamCaptureMode mode_by_name(const char *name)
 static void capture_create(struct capture *capture, const char *mode, const char *kind)
 {
     *capture = (struct capture){.mode = mode_by_name(mode), .through_ptsz = word_is(kind, "ptsz")};
+    bool elsewhere = word_is(kind, "joined_to_device_1");
+    if (elsewhere)
+        test_use_device(1);
     if (capture->through_ptsz || word_is(kind, "per_thread"))
         capture->origin = CU_STREAM_PER_THREAD;
     else
         capture->origin =
             test_create_stream(word_is(kind, "blocking") ? 0 : CU_STREAM_NON_BLOCKING);
-    if (word_is(kind, "joined"))
-        capture->joined = test_create_stream(CU_STREAM_NON_BLOCKING);
     CHECK_OK(cuEventCreate(&capture->event, CU_EVENT_DISABLE_TIMING));
-    capture->target = test_buffer_create(TEST_LEGACY, 0, sizeof(double));
+    test_use_device(0);
+    if (elsewhere || word_is(kind, "joined"))
+        capture->joined = test_create_stream(CU_STREAM_NON_BLOCKING);
+    CHECK_OK(cuEventCreate(&capture->rejoin_event, CU_EVENT_DISABLE_TIMING));
+    capture->target = test_buffer_create(elsewhere ? TEST_PINNED : TEST_LEGACY, 0, sizeof(double));
     test_buffer_fill(&capture->target, 0);
 }
 
@@ -46,6 +52,7 @@ static void capture_destroy(struct capture *capture)
     if (capture->joined)
         CHECK_OK(cuStreamDestroy(capture->joined));
     CHECK_OK(cuEventDestroy(capture->event));
+    CHECK_OK(cuEventDestroy(capture->rejoin_event));
     test_buffer_destroy(&capture->target);
 }
 
@@ -89,8 +96,9 @@ static void capture_begin(void *argument)
 static void capture_end(void *argument)
 {
     struct capture *capture = argument;
-    bool rejoined = !capture->joined || (!cuEventRecord(capture->event, capture->joined) &&
-                                         !cuStreamWaitEvent(capture->origin, capture->event, 0));
+    bool rejoined =
+        !capture->joined || (!cuEventRecord(capture->rejoin_event, capture->joined) &&
+                             !cuStreamWaitEvent(capture->origin, capture->rejoin_event, 0));
     CUgraph graph;
     if (cuStreamEndCapture(capture->origin, &graph) || !rejoined)
         return;

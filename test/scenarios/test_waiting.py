@@ -1,7 +1,7 @@
 """How long the shim waits, and for which devices."""
 
 import pytest
-from outcomes import SURVIVES
+from outcomes import SURVIVES, captures
 from support.harness import MANY_QUEUES
 
 pytestmark = pytest.mark.sanitize
@@ -77,6 +77,17 @@ def test_work_that_a_capture_hides_is_awaited_or_reported(run, capturing):
     result = run("scenarios/capture", name)
     assert result.outcomes[name].endswith("capture survives")
     assert result.outcomes[name] == SURVIVES or any("captur" in w for w in result.warnings)
+
+
+@sim_only
+@pytest.mark.parametrize("driver", [None, 12040])
+def test_a_capture_that_began_on_another_device_survives(run, driver):
+    table = captures("joined_to_device_1")
+    stock = run("scenarios/capture", *table, shim=False, devices=2, driver_version=driver)
+    assert stock.outcomes == {name: outcomes.stock for name, outcomes in table.items()}
+    result = run("scenarios/capture", *table, devices=2, driver_version=driver)
+    assert result.outcomes == dict.fromkeys(table, SURVIVES)
+    assert result.warnings == []
 
 
 @sim_only
