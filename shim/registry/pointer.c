@@ -106,30 +106,38 @@ void pointer_check_freed(const void *pointer, struct pointer_facts *facts)
     facts->has_record = facts->has_record || facts->freed;
 }
 
-static bool device_has_access(const void *pointer, const struct pointer_facts *facts, int device)
+/* A device that could not be asked about is not relied on, and may still touch the memory. */
+static CUmemAccess_flags access_of(const void *pointer, const struct pointer_facts *facts,
+                                   int device)
 {
     CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
-    if (facts->kind == MEMORY_POOL) {
-        CUmemAccess_flags flags;
-        return DRIVER(cuMemPoolGetAccess, &flags, facts->pool, &location) == CUDA_SUCCESS &&
-               flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-    }
-    unsigned long long flags;
-    return DRIVER(cuMemGetAccess, &flags, &location, (CUdeviceptr)pointer) == CUDA_SUCCESS &&
-           flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    CUmemAccess_flags pool_flags = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    unsigned long long flags = 0;
+    struct driver_scope scope;
+    driver_scope_open(&scope);
+    CUresult result = facts->kind == MEMORY_POOL
+                          ? DRIVER(cuMemPoolGetAccess, &pool_flags, facts->pool, &location)
+                          : DRIVER(cuMemGetAccess, &flags, &location, (CUdeviceptr)pointer);
+    driver_scope_close(&scope);
+    if (result != CUDA_SUCCESS)
+        return CU_MEM_ACCESS_FLAGS_PROT_READ;
+    return facts->kind == MEMORY_POOL ? pool_flags : (CUmemAccess_flags)flags;
 }
 
-device_set pointer_reach(const void *pointer, const struct pointer_facts *facts, device_set devices)
+struct pointer_access pointer_access(const void *pointer, const struct pointer_facts *facts,
+                                     device_set devices)
 {
-    if (!pointer_is_restricted(facts))
-        return devices;
-    device_set reach = devices & device_bit(facts->device);
-    for (device_set others = devices & ~reach; others;) {
+    device_set sure = pointer_is_restricted(facts) ? devices & device_bit(facts->device) : devices;
+    struct pointer_access access = {.full = sure, .any = sure};
+    for (device_set others = devices & ~sure; others;) {
         int device = device_set_take(&others);
-        if (device_has_access(pointer, facts, device))
-            reach |= device_bit(device);
+        CUmemAccess_flags flags = access_of(pointer, facts, device);
+        if (flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+            access.full |= device_bit(device);
+        if (flags != CU_MEM_ACCESS_FLAGS_PROT_NONE)
+            access.any |= device_bit(device);
     }
-    return reach;
+    return access;
 }
 
 const char *memory_kind_name(enum memory_kind kind)

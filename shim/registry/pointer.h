@@ -37,9 +37,20 @@ static inline bool pointer_is_restricted(const struct pointer_facts *facts)
     return facts->kind == MEMORY_VMM || (facts->kind == MEMORY_POOL && facts->on_device);
 }
 
-/* Which of `devices` may use the memory. */
-device_set pointer_reach(const void *pointer, const struct pointer_facts *facts,
-                         device_set devices);
+struct pointer_access {
+    device_set full; /* may read and write */
+    device_set any;  /* may at least read */
+};
+
+/* What each of `devices` may do with the memory. */
+struct pointer_access pointer_access(const void *pointer, const struct pointer_facts *facts,
+                                     device_set devices);
+
+static inline device_set pointer_reach(const void *pointer, const struct pointer_facts *facts,
+                                       device_set devices)
+{
+    return pointer_access(pointer, facts, devices).full;
+}
 
 const char *memory_kind_name(enum memory_kind kind);
 

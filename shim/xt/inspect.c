@@ -1,14 +1,38 @@
 #include "shim/xt/inspect.h"
 
 #include "shim/real/driver.h"
+#include "shim/registry/peers.h"
 
 static size_t bytes_left(const char *pointer, const struct pointer_facts *facts)
 {
     return facts->base + facts->size - (uintptr_t)pointer;
 }
 
-/* Mappings can adjoin, and each has access rights of its own. */
-static void follow_mappings(const char *start, size_t extent, struct xt_place *place)
+/* The devices whose work can touch this memory, of which `allowed` have been given access. */
+static device_set devices_near(const struct pointer_facts *facts, device_set allowed)
+{
+    if (facts->kind == MEMORY_PAGEABLE)
+        return 0;
+    if (!facts->on_device)
+        return ALL_DEVICES;
+    device_set near = device_bit(facts->device) | facts->record.visitors;
+    /* Copies to memory without a record of its own are noted against its whole device. */
+    if (facts->kind != MEMORY_POOL || !facts->has_record)
+        near |= peers_visitors(facts->device);
+    return pointer_is_restricted(facts) ? near | allowed : near;
+}
+
+static void add_access(const void *pointer, const struct pointer_facts *facts, device_set devices,
+                       struct xt_place *place)
+{
+    struct pointer_access access = pointer_access(pointer, facts, devices);
+    place->reach &= access.full;
+    place->near |= devices_near(facts, access.any);
+}
+
+/* Mappings can adjoin, and each has a device and access rights of its own. */
+static void follow_mappings(const char *start, size_t extent, device_set devices,
+                            struct xt_place *place)
 {
     while (place->available < extent) {
         const char *next = start + place->available;
@@ -20,7 +44,7 @@ static void follow_mappings(const char *start, size_t extent, struct xt_place *p
             place->available = SIZE_MAX;
             return;
         }
-        place->reach = pointer_reach(next, &facts, place->reach);
+        add_access(next, &facts, devices, place);
         place->available += bytes_left(next, &facts);
     }
 }
@@ -34,13 +58,16 @@ static bool inspect_place(const void *pointer, size_t extent, device_set devices
         answered = pointer_describe(pointer, facts);
     if (answered)
         pointer_check_freed(pointer, facts);
-    place->reach = pointer_reach(pointer, facts, devices | device_bit(facts->device));
+    devices |= device_bit(facts->device);
+    place->reach = devices;
+    place->near = 0;
+    add_access(pointer, facts, devices, place);
 
     /* The host can register part of an allocation, so the end of pinned memory means nothing. */
     bool bounded = facts->size > 0 && (facts->on_device || facts->kind == MEMORY_MANAGED);
     place->available = bounded ? bytes_left(pointer, facts) : SIZE_MAX;
     if (facts->kind == MEMORY_VMM)
-        follow_mappings(pointer, extent, place);
+        follow_mappings(pointer, extent, devices, place);
     return answered;
 }
 

@@ -15,7 +15,7 @@ static bool is_shared(CUmemoryPool pool, int device)
         return true;
     struct pointer_facts memory = {
         .kind = MEMORY_POOL, .on_device = true, .device = device, .pool = pool};
-    return pointer_reach(NULL, &memory, device_bit(count) - 1) != device_bit(device);
+    return pointer_access(NULL, &memory, device_bit(count) - 1).any != device_bit(device);
 }
 
 static bool may_replace(CUmemoryPool pool, const struct stream_info *stream)

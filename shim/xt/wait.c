@@ -4,7 +4,6 @@
 #include "shim/process/settings.h"
 #include "shim/process/thread.h"
 #include "shim/real/driver.h"
-#include "shim/registry/peers.h"
 #include "shim/xt/backlog.h"
 
 static const double WARN_AFTER_SECONDS = 10;
@@ -27,27 +26,12 @@ struct wait {
 
 typedef CUresult (*context_step)(struct wait *wait, const struct context_ref *context);
 
-/* The devices whose work can touch this memory. */
-static device_set devices_near(const struct xt_place *place)
-{
-    const struct pointer_facts *facts = &place->facts;
-    if (facts->kind == MEMORY_PAGEABLE)
-        return 0;
-    if (!facts->on_device)
-        return ALL_DEVICES;
-    device_set near = device_bit(facts->device) | facts->record.visitors;
-    /* Copies to memory without a record of its own are noted against its whole device. */
-    if (facts->kind != MEMORY_POOL || !facts->has_record)
-        near |= peers_visitors(facts->device);
-    return pointer_is_restricted(facts) ? near | place->reach : near;
-}
-
 static device_set devices_to_wait_for(const struct xt_facts *facts)
 {
     device_set devices =
         facts->handle_known && facts->complete ? facts->handle.selected : ALL_DEVICES;
     for (int i = 0; i < PLACE_COUNT; i++)
-        devices |= devices_near(&facts->places[i]);
+        devices |= facts->places[i].near;
     int count;
     if (devices == ALL_DEVICES && DRIVER(cuDeviceGetCount, &count) == CUDA_SUCCESS &&
         count < MAX_DEVICES)

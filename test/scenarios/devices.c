@@ -56,6 +56,42 @@ static const char *remote_kernel(const char *const *parameters)
     return call_on_device_0(&late, &product);
 }
 
+/* DEVICE: A straddles two mappings. Device 1 has access to the second alone, which is memory of
+ * DEVICE, and writes that half. */
+static const char *remote_half(const char *const *parameters)
+{
+    struct test_product product = test_product_create(SCENARIO_N, TEST_VMM, 0);
+    scenario_warm_up(&product, scenario_handle());
+    size_t piece = test_vmm_granularity(0);
+    CUdeviceptr base;
+    CHECK_OK(cuMemAddressReserve(&base, 2 * piece, 0, 0, 0));
+    test_vmm_map(base, piece, 0);
+    test_vmm_map(base + piece, piece, word_is(parameters[0], "1"));
+    CUmemAccessDesc both[] = {
+        {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+        {{CU_MEM_LOCATION_TYPE_DEVICE, 1}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}};
+    CHECK_OK(cuMemSetAccess(base + piece, piece, both, COUNT_OF(both)));
+
+    struct test_product straddling = product;
+    straddling.a.data = (void *)(base + piece - product.a.size / 2);
+    test_product_load(&straddling);
+    struct test_buffer half = product.a;
+    half.data = (void *)(base + piece);
+    half.size /= 2;
+    test_buffer_fill(&half, 0);
+    struct late_work late;
+    test_use_device(1);
+    late_prepare(&late, LATE_NOTHING, &straddling);
+    late_queue(&late, "nonblocking");
+    test_launch_fill(late.fill, late.stream, half.data, TEST_PRODUCT_A, half.size / sizeof(double));
+    test_use_device(0);
+    const char *verdict = late_finish(&late, test_product_run(&straddling, scenario_handle()));
+    CHECK_OK(cuMemUnmap(base, 2 * piece));
+    CHECK_OK(cuMemAddressFree(base, 2 * piece));
+    test_product_destroy(&product);
+    return verdict;
+}
+
 static void queue_copy(const char *how, const struct test_buffer *target,
                        const struct test_buffer *source, CUstream stream)
 {
@@ -124,6 +160,11 @@ static const char *unused_device(const char *const *parameters)
 }
 
 const struct scenario scenarios[] = {
-    {"unrelated", unrelated},   {"remote_kernel", remote_kernel}, {"remote_copy", remote_copy},
-    {"unselected", unselected}, {"unused_device", unused_device}, {0},
+    {"unrelated", unrelated},
+    {"remote_kernel", remote_kernel},
+    {"remote_copy", remote_copy},
+    {"unselected", unselected},
+    {"unused_device", unused_device},
+    {"remote_half", remote_half},
+    {0},
 };

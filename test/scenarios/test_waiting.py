@@ -105,6 +105,8 @@ def test_threads_on_their_own_gpus_do_not_wait_for_one_another(run, memory, driv
     [
         *(f"remote_kernel/{memory}" for memory in ("pinned", "managed", "legacy", "pool", "vmm")),
         *(f"remote_copy/{how}" for how in ("peer", "device", "2d", "unified")),
+        "remote_half/0",
+        "remote_half/1",
         "unselected",
     ],
 )
