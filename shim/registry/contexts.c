@@ -11,6 +11,11 @@ enum {
     MAX_CONTEXTS = 4096
 };
 
+/* A release that is not the last takes no time; the last may wait for the GPU. */
+enum {
+    PATIENCE_SECONDS = 5
+};
+
 static struct slot {
     struct context_ref context; /* serial 0 marks a free slot */
     unsigned long long driver_id;
@@ -198,7 +203,8 @@ device_set contexts_devices(void)
     return atomic_load_explicit(&devices_seen, memory_order_relaxed);
 }
 
-enum context_hold contexts_hold(const struct context_ref *context)
+/* A closer goes on only once there is no hold, so until then a latecomer can still `join` them. */
+static enum context_hold hold(const struct context_ref *context, bool join)
 {
     if (context->serial == 0)
         return CONTEXT_HELD;
@@ -206,11 +212,29 @@ enum context_hold contexts_hold(const struct context_ref *context)
     pthread_mutex_lock(&lock);
     struct slot *slot = slot_of_serial(context->serial);
     if (slot) {
-        state = slot->closers > 0 ? CONTEXT_CLOSING : CONTEXT_HELD;
+        state = slot->closers == 0 || (join && slot->holds > 0) ? CONTEXT_HELD : CONTEXT_CLOSING;
         slot->holds += state == CONTEXT_HELD;
     }
     pthread_mutex_unlock(&lock);
     return state;
+}
+
+enum context_hold contexts_hold(const struct context_ref *context)
+{
+    return hold(context, false);
+}
+
+enum context_hold contexts_hold_patiently(const struct context_ref *context)
+{
+    uint64_t started_ns = thread_now_ns();
+    for (;;) {
+        enum context_hold state = hold(context, true);
+        uint64_t waited_ns = thread_now_ns() - started_ns;
+        if (state != CONTEXT_CLOSING || !context->primary ||
+            waited_ns >= (uint64_t)PATIENCE_SECONDS * NANOSECONDS_PER_SECOND)
+            return state;
+        thread_back_off(waited_ns);
+    }
 }
 
 static struct slot *lock_slot(const struct context_ref *context)

@@ -50,6 +50,10 @@ enum context_hold {
 enum context_hold contexts_hold(const struct context_ref *context);
 void contexts_drop(const struct context_ref *context);
 
+/* For a caller that cannot ask again. Every release of a primary context looks like its end until
+ * it returns, so this waits some seconds to see. It never waits for another holder. */
+enum context_hold contexts_hold_patiently(const struct context_ref *context);
+
 /* Bracket a driver call that may destroy the context. */
 void contexts_begin_close(const struct context_ref *context);
 void contexts_end_close(const struct context_ref *context, bool destroyed);

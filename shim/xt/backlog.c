@@ -126,7 +126,7 @@ static void keep(const struct stream_info *stream)
 {
     struct driver_scope scope;
     struct marker *marker = NULL;
-    if (contexts_hold(&stream->context) != CONTEXT_HELD)
+    if (contexts_hold_patiently(&stream->context) != CONTEXT_HELD)
         return;
     CUresult result = driver_scope_open_in(&scope, stream->context.handle);
     if (result == CUDA_SUCCESS) {

@@ -171,7 +171,31 @@ static const char *thread_mode(const char *const *parameters)
     return mode == mode_by_name(parameters[0]) ? "kept" : "changed";
 }
 
+static void retain_and_release(void *stop)
+{
+    while (!atomic_load((atomic_bool *)stop)) {
+        CUcontext context;
+        CHECK_OK(cuDevicePrimaryCtxRetain(&context, 0));
+        CHECK_OK(cuDevicePrimaryCtxRelease(0));
+    }
+}
+
+/* As other_thread, while a third thread keeps taking and dropping a reference to the context. */
+static const char *amid_releases(const char *const *parameters)
+{
+    atomic_bool stop = false;
+    struct test_worker releaser;
+    test_worker_start(&releaser);
+    test_worker_begin(&releaser, retain_and_release, &stop);
+    const char *outcome = other_thread(parameters);
+    atomic_store(&stop, true);
+    test_worker_finish(&releaser);
+    test_worker_stop(&releaser);
+    return outcome;
+}
+
 const struct scenario scenarios[] = {
+    {"amid_releases", amid_releases},
     {"other_thread", other_thread},
     {"own_thread", own_thread},
     {"thread_mode", thread_mode},

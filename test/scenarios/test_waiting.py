@@ -91,6 +91,14 @@ def test_a_capture_that_began_on_another_device_survives(run, driver):
 
 
 @sim_only
+def test_releases_of_the_primary_context_hide_no_work(run):
+    names = [name.replace("other_thread", "amid_releases", 1) for name in captures("nonblocking")]
+    result = run("scenarios/capture", *names)
+    assert result.outcomes == dict.fromkeys(names, SURVIVES)
+    assert result.warnings == []
+
+
+@sim_only
 @pytest.mark.parametrize("driver", [None, 12040])
 @pytest.mark.parametrize("memory", ["pool", "legacy", "vmm"])
 def test_threads_on_their_own_gpus_do_not_wait_for_one_another(run, memory, driver):
