@@ -8,8 +8,9 @@
  * if it has any other % sequence. */
 bool trace_destination_expand(struct trace_text *path, const char *pattern);
 
-/* Whether the parent process has this library loaded, and was itself started with `variable` set
- * to stdout. That leaves the environment as the user set it, and costs nothing at load. */
-bool trace_destination_parent_has_stdout(const char *variable);
+/* Whether standard output is this process's to log to: its ancestors that were started with this
+ * library, and with `variable` set to stdout, only launched it. Asking /proc leaves the environment
+ * as the user set it, and costs nothing at load. */
+bool trace_destination_is_first(const char *variable);
 
 #endif

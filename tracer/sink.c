@@ -113,7 +113,7 @@ static void open_destination(void)
         return;
     if (destination_is("stdout")) {
         /* A child's standard output is often a pipe whose contents its parent parses. */
-        if (!is_forked && !trace_destination_parent_has_stdout(config->destination_variable))
+        if (!is_forked && trace_destination_is_first(config->destination_variable))
             descriptor = STDOUT_FILENO;
     } else if (config->privileged) {
         note_trouble("open", config->destination, "a privileged process takes no log path",

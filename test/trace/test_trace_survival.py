@@ -6,11 +6,12 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.harness import SHIM, parse_records, program_path
+from support.harness import SHIM, XTFIX, parse_records, program_path
 from trace_tools import calls_of, records_of
 
 pytestmark = pytest.mark.sim_only
@@ -163,6 +164,42 @@ def test_only_the_first_process_logs_to_stdout(run):
     (first,) = {r["pid"] for r in parse_records(result.stdout)}
     assert [r["ppid"] for r in records_of(result, "process")] == [first, first]
     assert len(records_of(result, "summary")) == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "stream"),
+    [
+        ("exec $0 multiply", "stdout"),
+        ("$0 multiply; true", "stdout"),
+        ("timeout 100 sh -c '$0 multiply; true' $0; true", "stdout"),
+        ("$0 multiply > file; cat file", "stdout"),
+        ('echo "$($0 multiply)"', "stderr"),
+        ('echo "$(timeout 100 $0 multiply; true)"', "stderr"),
+    ],
+)
+def test_a_launcher_is_not_the_first_process_unless_it_reads_the_output(run, script, stream):
+    command = ["run", "--", "sh", "-c", script, program_path(PROGRAM)]
+    result = run(XTFIX, *command, shim=False, settings=logging_to("stdout", 1))
+    assert result.outcomes == {"multiply": "right"}
+    assert [name for name in ("stdout", "stderr") if '"summary"' in getattr(result, name)] == [
+        stream
+    ]
+
+
+@pytest.mark.parametrize(
+    "parent",
+    [
+        "ctypes.CDLL('libcuda.so.1'); os.system(sys.argv[1] + ' multiply')",
+        "os.wait() if os.fork() else ctypes.CDLL('libcuda.so.1').cuInit(0)",
+    ],
+)
+def test_a_child_that_shares_the_first_process_s_stdout_does_not_log_there(run, parent):
+    script = f"import ctypes, os, sys; {parent}"
+    result = run(
+        Path(sys.executable), "-c", script, program_path(PROGRAM), settings=logging_to("stdout")
+    )
+    assert parse_records(result.stdout) == []
+    assert calls_of(result, "cuInit")
 
 
 def test_a_program_without_cuda_gets_no_log(run, tmp_path):
