@@ -42,8 +42,10 @@ static void add_span(struct batch *batch, const struct hook_span *span, enum use
     struct region region = region_of_range((uintptr_t)span->start, span->width);
     region.height = span->height;
     region.pitch = span->height > 1 ? span->pitch : 0;
-    if (span->start)
+    for (size_t layer = 0; span->start && layer < span->depth; layer++) {
         batch_add(batch, region, use);
+        region.start += span->layer_pitch;
+    }
 }
 
 enum transfer_wait transfers_add(struct batch *batch, const struct hook_call *call)

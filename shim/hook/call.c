@@ -50,17 +50,20 @@ struct end {
     size_t layer_height;
 };
 
-/* A 3D block is given as all the rows from its first to its last. */
 static struct hook_span span_of(struct end end, size_t width, size_t height, size_t depth)
 {
     if (end.type == CU_MEMORYTYPE_ARRAY || height == 0 || depth == 0)
         return (struct hook_span){0};
     uintptr_t base = end.type == CU_MEMORYTYPE_HOST ? (uintptr_t)end.host : end.device;
+    /* Layers that leave no row out are simply more rows. */
+    bool adjoin = depth == 1 || end.layer_height == height;
     return (struct hook_span){
         .start = (const void *)(base + (end.z * end.layer_height + end.y) * end.pitch + end.x),
         .width = width,
-        .height = (depth - 1) * end.layer_height + height,
+        .height = adjoin ? depth * height : height,
         .pitch = end.pitch,
+        .depth = adjoin ? 1 : depth,
+        .layer_pitch = adjoin ? 0 : end.layer_height * end.pitch,
     };
 }
 
@@ -92,7 +95,7 @@ static struct hook_span span_of_operand(const CUmemcpy3DOperand *operand, const 
 
 static struct hook_span span_of_bytes(uint64_t start, size_t bytes)
 {
-    return (struct hook_span){(const void *)(uintptr_t)start, bytes, 1, bytes};
+    return (struct hook_span){(const void *)(uintptr_t)start, bytes, 1, bytes, 1, 0};
 }
 
 static struct hook_span span_of_memset(const struct hook_call *call)

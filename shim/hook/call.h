@@ -113,6 +113,8 @@ struct hook_span {
     size_t width; /* bytes in each of `height` runs, which are `pitch` apart */
     size_t height;
     size_t pitch;
+    size_t depth; /* layers of such runs, which are `layer_pitch` apart */
+    size_t layer_pitch;
 };
 
 /* How many transfers a successful HOOK_COPY or HOOK_MEMSET call made: one, but for batches. */

@@ -1,11 +1,8 @@
 #include "shim/observe/arguments.h"
 
+#include "shim/observe/copies.h"
 #include "shim/observe/names.h"
 #include "shim/registry/pointer.h"
-
-enum {
-    MAX_LIST_ITEMS = 16
-};
 
 struct argument {
     const struct hook_call *call;
@@ -21,15 +18,26 @@ static int64_t signed_value(const struct argument *argument)
     return argument->size == sizeof(int32_t) ? (int32_t)argument->word : (int64_t)argument->word;
 }
 
-/* The argument as a pointer to `size` bytes of input. A call that failed may have been given a
- * wild one; then, as for a null one, this shows the address and returns NULL. */
+bool arguments_can_read(const void *start, size_t size, bool succeeded)
+{
+    return start && size > 0 &&
+           (succeeded || (pointer_host_can_read(start) &&
+                          pointer_host_can_read((const char *)start + size - 1)));
+}
+
+size_t arguments_list_length(const struct hook_call *call)
+{
+    uint64_t count = hook_word(call, ARG_COUNT);
+    return count < ARGUMENTS_MAX_ITEMS ? count : ARGUMENTS_MAX_ITEMS;
+}
+
+/* The argument as a pointer to `size` bytes of input. If they cannot be read, this shows the
+ * address and returns NULL. */
 static const void *follow_input(struct trace_record *record, const struct argument *argument,
                                 size_t size)
 {
     const char *start = (const char *)(uintptr_t)argument->word;
-    if (start && size > 0 &&
-        (argument->succeeded ||
-         (pointer_host_can_read(start) && pointer_host_can_read(start + size - 1))))
+    if (arguments_can_read(start, size, argument->succeeded))
         return start;
     trace_record_hex(record, argument->name, argument->word);
     return NULL;
@@ -104,8 +112,7 @@ static void add_access(struct trace_record *record, const CUmemAccessDesc *acces
 
 static void add_list(struct trace_record *record, const struct argument *argument, size_t item_size)
 {
-    uint64_t count = hook_word(argument->call, ARG_COUNT);
-    count = count < MAX_LIST_ITEMS ? count : MAX_LIST_ITEMS;
+    size_t count = arguments_list_length(argument->call);
     const void *items = follow_input(record, argument, count * item_size);
     if (!items)
         return;
@@ -115,6 +122,8 @@ static void add_list(struct trace_record *record, const struct argument *argumen
             trace_record_int(record, NULL, ((const int *)items)[i]);
         else if (argument->kind == ARG_ACCESS_LIST)
             add_access(record, (const CUmemAccessDesc *)items + i);
+        else if (argument->kind == ARG_COPY_3D_BATCH)
+            copies_add_batch_item(record, (const CUDA_MEMCPY3D_BATCH_OP *)items + i);
         else if (argument->kind == ARG_BYTES_LIST)
             trace_record_uint(record, NULL, ((const size_t *)items)[i]);
         else
@@ -151,69 +160,11 @@ static void add_launch_config(struct trace_record *record, const struct argument
     trace_record_close(record);
 }
 
-struct copy_end {
-    CUmemorytype type;
-    const void *host;
-    CUdeviceptr device;
-    CUarray array;
-    size_t x;
-    size_t y;
-    size_t pitch;
-};
-
-/* The three kinds of copy description name these fields alike. */
-#define COPY_END(copy, end)                                                                        \
-    &(struct copy_end)                                                                             \
-    {                                                                                              \
-        (copy)->end##MemoryType, (copy)->end##Host, (copy)->end##Device, (copy)->end##Array,       \
-            (copy)->end##XInBytes, (copy)->end##Y, (copy)->end##Pitch                              \
-    }
-
-static void add_copy_end(struct trace_record *record, const char *key, const struct copy_end *end)
-{
-    trace_record_open_object(record, key);
-    if (end->type == CU_MEMORYTYPE_HOST)
-        trace_record_pointer(record, "host", end->host);
-    else if (end->type == CU_MEMORYTYPE_ARRAY)
-        trace_record_pointer(record, "array", end->array);
-    else
-        trace_record_hex(record, end->type == CU_MEMORYTYPE_DEVICE ? "device" : "unified",
-                         end->device);
-    trace_record_uint(record, "x", end->x);
-    trace_record_uint(record, "y", end->y);
-    trace_record_uint(record, "pitch", end->pitch);
-    trace_record_close(record);
-}
-
-static void add_copy(struct trace_record *record, const char *key, const struct copy_end *to,
-                     const struct copy_end *from, const size_t extent[3])
-{
-    trace_record_open_object(record, key);
-    add_copy_end(record, "dst", to);
-    add_copy_end(record, "src", from);
-    trace_record_uint(record, "WidthInBytes", extent[0]);
-    trace_record_uint(record, "Height", extent[1]);
-    if (extent[2] != 1)
-        trace_record_uint(record, "Depth", extent[2]);
-    trace_record_close(record);
-}
-
-#define ADD_COPY(type, depth)                                                                      \
-    do {                                                                                           \
-        const type *copy = follow_input(record, argument, sizeof *copy);                           \
-        if (copy)                                                                                  \
-            add_copy(record, argument->name, COPY_END(copy, dst), COPY_END(copy, src),             \
-                     (size_t[]){copy->WidthInBytes, copy->Height, depth});                         \
-    } while (0)
-
 static void add_copy_description(struct trace_record *record, const struct argument *argument)
 {
-    if (argument->kind == ARG_COPY_2D)
-        ADD_COPY(CUDA_MEMCPY2D, 1);
-    else if (argument->kind == ARG_COPY_3D)
-        ADD_COPY(CUDA_MEMCPY3D, copy->Depth);
-    else
-        ADD_COPY(CUDA_MEMCPY3D_PEER, copy->Depth);
+    const void *copy = follow_input(record, argument, copies_size_of(argument->kind));
+    if (copy)
+        copies_add(record, argument->name, argument->kind, copy);
 }
 
 /* Xt takes its sizes unsigned, and plain cuBLAS signed. A negative one reads better as such. */
@@ -294,6 +245,9 @@ static void add_reference(struct trace_record *record, const struct argument *ar
     case ARG_FROM_LIST:
     case ARG_BYTES_LIST:
         add_list(record, argument, sizeof(uint64_t));
+        break;
+    case ARG_COPY_3D_BATCH:
+        add_list(record, argument, sizeof(CUDA_MEMCPY3D_BATCH_OP));
         break;
     case ARG_POOL_PROPS:
         add_pool_properties(record, argument);

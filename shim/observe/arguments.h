@@ -5,6 +5,16 @@
 #include "shim/hook/call.h"
 #include "tracer/record.h"
 
+enum {
+    ARGUMENTS_MAX_ITEMS = 16
+};
+
+/* A call that failed may have been given a wild pointer. */
+bool arguments_can_read(const void *start, size_t size, bool succeeded);
+
+/* How many items of the call's lists are shown. */
+size_t arguments_list_length(const struct hook_call *call);
+
 /* Adds "args". Outputs are followed only if the call has succeeded. */
 void arguments_add(struct trace_record *record, const struct hook_call *call, bool succeeded);
 

@@ -1,5 +1,6 @@
 #include "shim/observe/memory.h"
 
+#include "shim/observe/copies.h"
 #include "shim/process/thread.h"
 
 /* Frees do not nest, so a thread needs one of these. */
@@ -16,25 +17,32 @@ static bool points_to_data(enum arg_kind kind)
            kind == ARG_B || kind == ARG_C;
 }
 
-static bool has_readable_description(const struct hook_call *call)
+/* How many of the copies that the call describes in structures or lists can be looked at. */
+static size_t count_readable_copies(const struct hook_call *call)
 {
-    static const enum arg_kind kinds[] = {ARG_COPY_2D, ARG_COPY_3D, ARG_COPY_3D_PEER};
-    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
-        const void *description = hook_pointer(call, kinds[i]);
-        if (description)
-            return call->status == 0 || pointer_host_can_read(description);
+    size_t copies = hook_find(call, ARG_COUNT) == HOOK_NO_ARG ? 1 : arguments_list_length(call);
+    size_t readable = 0;
+    for (int i = 0; i < call->row->arg_count; i++) {
+        size_t size = copies_size_of(call->row->args[i].kind);
+        const void *start = (const void *)(uintptr_t)hook_word_at(call, i);
+        if (size == 0)
+            continue;
+        if (!arguments_can_read(start, copies * size, call->status == 0))
+            return 0;
+        readable = copies;
     }
-    return false;
+    return readable;
 }
 
 int memory_list_pointers(const struct hook_call *call,
                          struct named_pointer pointers[MEMORY_MAX_POINTERS])
 {
     int count = 0;
-    if ((call->row->flags & HOOK_COPY) && has_readable_description(call)) {
+    size_t copies = call->row->flags & HOOK_COPY ? count_readable_copies(call) : 0;
+    for (size_t i = 0; i < copies; i++) {
         struct hook_span to;
         struct hook_span from;
-        hook_transfer(call, 0, &to, &from);
+        hook_transfer(call, i, &to, &from);
         if (to.start)
             pointers[count++] = (struct named_pointer){"dst", to.start};
         if (from.start)

@@ -2,12 +2,12 @@
 #ifndef XTFIX_OBSERVE_MEMORY_H
 #define XTFIX_OBSERVE_MEMORY_H
 
-#include "shim/hook/call.h"
+#include "shim/observe/arguments.h"
 #include "shim/registry/pointer.h"
 #include "tracer/record.h"
 
 enum {
-    MEMORY_MAX_POINTERS = 5
+    MEMORY_MAX_POINTERS = 2 * ARGUMENTS_MAX_ITEMS
 };
 
 struct named_pointer {

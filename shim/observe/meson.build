@@ -1,3 +1,6 @@
-observe_sources = files('arguments.c', 'calls.c', 'crossing.c', 'describe.c', 'driver_log.c',
-  'fault.c', 'glue.c', 'kernel.c', 'memory.c', 'names.c', 'origin.c', 'sighting.c', 'start.c',
-  'summary.c', 'warning.c', 'xt_messages.c', 'xt_notices.c', 'xt_records.c')
+# What shows a call's arguments, which the unit tests link too.
+argument_sources = files('arguments.c', 'copies.c', 'memory.c', 'names.c')
+
+observe_sources = argument_sources + files(
+  'calls.c', 'crossing.c', 'describe.c', 'driver_log.c', 'fault.c', 'glue.c', 'kernel.c', 'origin.c',
+  'sighting.c', 'start.c', 'summary.c', 'warning.c', 'xt_messages.c', 'xt_notices.c', 'xt_records.c')

@@ -3,6 +3,9 @@ unit_dependencies = [dependency('criterion'), cuda_headers, dl, threads]
 unit_suites = {
   'check_order': [check_model_sources, decision_sources],
   'check_region': [check_model_sources, decision_sources],
+  'copies': [argument_sources, check_model_sources, decision_sources, registry_sources,
+             tracer_sources, files('../../shim/check/transfers.c', '../../shim/hook/call.c',
+                                   '../../shim/hook/rows.c')],
   'decisions': [decision_sources],
   'registry': [registry_sources],
   'routine_call': [decision_sources],
