@@ -80,11 +80,16 @@ static void add_routine(struct summary *summary, struct process_summary *totals,
     totals->repaired += strcmp(path, "fast") != 0 && strcmp(path, "refused") != 0;
 }
 
-/* A query that answers "not yet" has not failed. */
+/* Polls, look-ups of functions that the driver lacks and clean-up after the driver's own are part
+ * of a healthy run. */
 static bool has_failed(const struct json *fields)
 {
-    return json_integer(fields, "code", 0) != 0 &&
-           strcmp(json_text(fields, "status"), "CUDA_ERROR_NOT_READY") != 0;
+    if (json_integer(fields, "code", 0) == 0)
+        return false;
+    const char *status = json_text(fields, "status");
+    return strcmp(status, "CUDA_ERROR_NOT_READY") != 0 &&
+           strcmp(status, "CUDA_ERROR_DEINITIALIZED") != 0 &&
+           strcmp(json_text(fields, "class"), "lookup") != 0;
 }
 
 static void add_call(struct summary *summary, struct process *process, const struct json *fields)

@@ -80,8 +80,15 @@ def test_a_suspect_launch_is_shown_with_its_stack():
     assert re.search(r"fill on stream 0x88\s+cudaLaunchKernel .*\s+solve \(app\+0x2\)", text)
 
 
-def test_not_ready_is_no_failure():
-    result = report([call("cuStreamQuery", code=600, status="CUDA_ERROR_NOT_READY")])
+def test_what_fails_in_a_healthy_run_is_no_failure():
+    result = report(
+        [
+            call("cuStreamQuery", code=600, status="CUDA_ERROR_NOT_READY"),
+            call("cuLibraryUnload", code=4, status="CUDA_ERROR_DEINITIALIZED"),
+            call("cuGetProcAddress_v2", code=1, status="CUDA_ERROR_INVALID_VALUE")
+            | {"class": "lookup"},
+        ]
+    )
     assert result["failures"] == []
 
 
