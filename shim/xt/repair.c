@@ -154,7 +154,16 @@ static cublasStatus_t issue(struct xt_event *event, struct standins *standins,
     return CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
-/* Returns false, with nothing of the program's written, if the plan could not be set up. */
+/* Whether the call can be made again, however far Xt got with it. */
+static bool can_repeat(const struct xt_event *event)
+{
+    enum xt_operand_index output = xt_call_output(&event->call);
+    return event->plan.moves[output] != MOVE_NONE ||
+           (!event->call.operands[output].read && xt_call_alias(&event->call, output) == output);
+}
+
+/* Returns false, with nothing that the call needs overwritten, if the plan could not be carried
+ * out. */
 static bool try_plan(struct xt_event *event, int block_dim, cublasStatus_t *status)
 {
     struct spare *spare = take_spare(event, block_dim);
@@ -171,7 +180,9 @@ static bool try_plan(struct xt_event *event, int block_dim, cublasStatus_t *stat
         report_failure(event, "copying the operands", result);
     standins_release(&standins);
     spare_return(spare);
-    return result == CUDA_SUCCESS;
+    /* The copies may have taken the room that Xt needs for its tiles. */
+    bool crowded = event->plan.path == PATH_CONVERT && *status == CUBLAS_STATUS_ALLOC_FAILED;
+    return result == CUDA_SUCCESS && !(crowded && can_repeat(event));
 }
 
 cublasStatus_t xt_repair(struct xt_event *event, int block_dim)

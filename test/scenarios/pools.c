@@ -53,21 +53,22 @@ static const char *product(const char *const *parameters)
     return verdict;
 }
 
-/* The same, with less memory free on each device than one operand needs. */
-static const char *no_room(const char *const *parameters)
+/* Leaves each device as much free memory as this many quarters of an operand. */
+static const char *product_with_room(const char *const *places, int block, size_t quarters)
 {
-    struct test_product operands = product_at(parameters);
+    struct test_product operands = product_at(places);
+    size_t room = operands.a.size * quarters / 4;
     cublasXtHandle_t handle = tiled_handle();
+    CHECK_OK(cublasXtSetBlockDim(handle, block));
     struct test_buffer ballast[TEST_MAX_DEVICES];
     int devices = test_device_count();
     for (int device = 0; device < devices; device++) {
         size_t available, total;
         test_use_device(device);
         CHECK_OK(cuMemGetInfo(&available, &total));
-        ballast[device] =
-            test_buffer_create(TEST_LEGACY, device, available - operands.a.size * 3 / 4);
+        ballast[device] = test_buffer_create(TEST_LEGACY, device, available - room);
         CHECK_OK(cuMemGetInfo(&available, &total));
-        CHECK(available < operands.a.size);
+        CHECK(available <= room);
     }
     test_use_device(0);
     const char *verdict = test_product_verdict(&operands, test_product_run(&operands, handle));
@@ -76,6 +77,18 @@ static const char *no_room(const char *const *parameters)
     CHECK_OK(cublasXtDestroy(handle));
     test_product_destroy(&operands);
     return verdict;
+}
+
+/* The same as product, with less memory free on each device than one operand needs. */
+static const char *no_room(const char *const *parameters)
+{
+    return product_with_room(parameters, BLOCK, 3);
+}
+
+/* C is one tile. There is room for a copy of one operand or for two tiles, but not for both. */
+static const char *little_room(const char *const *parameters)
+{
+    return product_with_room(parameters, ORDER, 9);
 }
 
 /* The program opens device 0's pool to the others itself, as CUDA.jl does. */
@@ -132,11 +145,8 @@ static const char *new_pool(const char *const *parameters)
 }
 
 const struct scenario scenarios[] = {
-    {"product", product},
-    {"no_room", no_room},
-    {"grant", grant},
-    {"enable_peers", enable_peers},
-    {"pool_access", pool_access},
-    {"new_pool", new_pool},
-    {0},
+    {"product", product},           {"no_room", no_room},
+    {"little_room", little_room},   {"grant", grant},
+    {"enable_peers", enable_peers}, {"pool_access", pool_access},
+    {"new_pool", new_pool},         {0},
 };

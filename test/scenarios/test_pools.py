@@ -79,6 +79,13 @@ def test_copies_stay_within_the_memory_limit(run, limit, step):
     assert outcome_and_path(run, ALL_IN_POOL, settings=settings, devices=2) == ("right", step)
 
 
+@pytest.mark.parametrize("places", ["pageable/pageable/pool", "pool/pageable/pageable"])
+def test_copies_give_way_to_the_tiles_that_xt_needs(run, places):
+    name = f"little_room/{places}"
+    assert run("scenarios/pools", name, shim=False, devices=2).outcomes == {name: "right"}
+    assert outcome_and_path(run, name, devices=2) == ("right", "owner")
+
+
 @pytest.mark.parametrize(
     ("name", "warnings"),
     [(ALL_IN_POOL, 0), ("no_room/pool/pool/pool", 1), ("no_room/pool/pool@1/pool", 1)],
