@@ -172,6 +172,9 @@ struct xt_plan xt_plan_repair(const struct xt_event *event, const struct xt_limi
         return (struct xt_plan){.path = PATH_FORWARD, .owner = NO_DEVICE};
     enum pool_policy policy = limits->policy;
     struct xt_plan plan = plan_host_operands(&event->diagnosis);
+    if (plan.path == PATH_HOST && !limits->may_host)
+        return (struct xt_plan){
+            .path = PATH_FORWARD, .reason = plan.reason, .unresolved = true, .owner = NO_DEVICE};
     struct need need = find_need(event, &plan, policy);
     if (need.reason == REASON_NONE)
         return plan;

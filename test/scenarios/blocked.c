@@ -32,6 +32,22 @@ static const char *call(const char *const *parameters)
     return test_counter("waits") > waits ? outcome_format("%s after a wait", verdict) : verdict;
 }
 
+/* packed|zero_alpha: a call whose repair gives Xt a host operand. */
+static const char *call_through_host(const char *const *parameters)
+{
+    size_t n = product.n;
+    const double zero = 0, one = 1;
+    cublasStatus_t status =
+        word_is(parameters[0], "packed")
+            ? cublasXtDspmm(scenario_handle(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, n, n, &one,
+                            product.a.data, product.b.data, n, &zero, product.c.data, n)
+            : cublasXtDgemm(scenario_handle(), CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &zero, NULL, n,
+                            product.b.data, n, &zero, product.c.data, n);
+    if (!test_gate_is_closed(&blockage.gate))
+        return "returns only after the blockage";
+    return outcome_format("status %d", status);
+}
+
 /* A GPU runs one host function at a time, so this writer is slowed by a kernel, not a gate. */
 static const char *newer_writer(const char *const *parameters)
 {
@@ -67,5 +83,10 @@ static const char *unblock(const char *const *parameters)
 }
 
 const struct scenario scenarios[] = {
-    {"block", block}, {"call", call}, {"newer_writer", newer_writer}, {"unblock", unblock}, {0},
+    {"block", block},
+    {"call", call},
+    {"call_through_host", call_through_host},
+    {"newer_writer", newer_writer},
+    {"unblock", unblock},
+    {0},
 };

@@ -48,6 +48,19 @@ def test_a_blocked_stream_costs_one_timeout(run, stream, pool, simulator):
 
 
 @sim_only
+def test_no_repair_makes_xt_wait_for_a_blocked_stream(run):
+    steps = {
+        "block/nonblocking": "blocked",
+        "call_through_host/packed": "status 15",
+        "call_through_host/zero_alpha": "status 7",
+        "unblock": "right",
+    }
+    result = run("scenarios/blocked", *steps, settings={"SYNC_TIMEOUT": "0.3"})
+    assert result.outcomes == steps
+    assert result.counters["host"] == 0
+
+
+@sim_only
 def test_a_timeout_of_zero_waits_for_ever(run):
     steps = ["block/nonblocking/0.5", "call", "unblock"]
     result = run("scenarios/blocked", *steps, settings={"SYNC_TIMEOUT": 0})
