@@ -30,12 +30,25 @@ static void add_access(const void *pointer, const struct pointer_facts *facts, d
     place->near |= devices_near(facts, access.any);
 }
 
-/* Mappings can adjoin, and each has a device and access rights of its own. */
-static void follow_mappings(const char *start, size_t extent, device_set devices,
-                            struct xt_place *place)
+/* `offset` itself if an element lies there, or else the start of the next column. */
+static size_t skip_padding(const struct xt_call *call, enum xt_operand_index index, size_t offset)
 {
-    while (place->available < extent) {
-        const char *next = start + place->available;
+    const struct xt_operand *operand = &call->operands[index];
+    size_t size = xt_call_element_size(call);
+    if (operand->ld == 0 || offset / size % operand->ld < operand->rows)
+        return offset;
+    return (offset / size / operand->ld + 1) * operand->ld * size;
+}
+
+/* Mappings can adjoin, or leave gaps between columns. Each has a device and access rights of its
+ * own. */
+static void follow_mappings(const struct xt_call *call, enum xt_operand_index index,
+                            device_set devices, struct xt_place *place)
+{
+    size_t extent = xt_call_extent(call, index);
+    while (place->available < extent && extent != SIZE_MAX) {
+        size_t offset = skip_padding(call, index, place->available);
+        const char *next = (const char *)((uintptr_t)call->operands[index].data + offset);
         struct pointer_facts facts;
         bool answered = pointer_ask_driver(next, &facts);
         if (answered && facts.kind != MEMORY_VMM)
@@ -45,13 +58,15 @@ static void follow_mappings(const char *start, size_t extent, device_set devices
             return;
         }
         add_access(next, &facts, devices, place);
-        place->available += bytes_left(next, &facts);
+        place->available = offset + bytes_left(next, &facts);
     }
 }
 
-static bool inspect_place(const void *pointer, size_t extent, device_set devices,
+static bool inspect_place(const struct xt_call *call, int index, device_set devices,
                           struct xt_place *place)
 {
+    const void *scalar = index == PLACE_ALPHA ? call->alpha : call->beta;
+    const void *pointer = index < OPERAND_COUNT ? call->operands[index].data : scalar;
     struct pointer_facts *facts = &place->facts;
     bool answered = pointer_describe(pointer, facts);
     if (!answered)
@@ -66,8 +81,8 @@ static bool inspect_place(const void *pointer, size_t extent, device_set devices
     /* The host can register part of an allocation, so the end of pinned memory means nothing. */
     bool bounded = facts->size > 0 && (facts->on_device || facts->kind == MEMORY_MANAGED);
     place->available = bounded ? bytes_left(pointer, facts) : SIZE_MAX;
-    if (facts->kind == MEMORY_VMM)
-        follow_mappings(pointer, extent, devices, place);
+    if (facts->kind == MEMORY_VMM && index < OPERAND_COUNT)
+        follow_mappings(call, index, devices, place);
     return answered;
 }
 
@@ -81,10 +96,7 @@ void xt_inspect(struct xt_event *event)
 
     device_set devices = facts->handle.selected | contexts_devices();
     for (int i = 0; i < PLACE_COUNT; i++) {
-        const void *scalar = i == PLACE_ALPHA ? call->alpha : call->beta;
-        const void *pointer = i < OPERAND_COUNT ? call->operands[i].data : scalar;
-        size_t extent = i < OPERAND_COUNT ? xt_call_extent(call, i) : 0;
-        if (!inspect_place(pointer, extent, devices, &facts->places[i]))
+        if (!inspect_place(call, i, devices, &facts->places[i]))
             facts->complete = false;
     }
 }

@@ -102,6 +102,37 @@ static const char *adjoining(const char *const *parameters)
     return verdict;
 }
 
+/* [cut]: A has two columns, with unmapped padding between them. Cut, the first runs into it. */
+static const char *sparse(const char *const *parameters)
+{
+    struct test_product product = pool_product();
+    size_t piece = test_vmm_granularity(0), n = product.n;
+    CUdeviceptr base;
+    CHECK_OK(cuMemAddressReserve(&base, 4 * piece, 0, 0, 0));
+    test_vmm_map(base, piece, 0);
+    test_vmm_map(base + 2 * piece, 2 * piece, 0);
+    struct test_buffer column = {TEST_VMM, 0, test_current_context(), NULL, n * sizeof(double)};
+    CUdeviceptr a = base + piece - column.size;
+    for (size_t j = 0; j < 2; j++) {
+        column.data = (void *)(a + j * 2 * piece);
+        test_buffer_fill(&column, TEST_PRODUCT_A);
+    }
+    test_buffer_fill(&product.b, 1);
+    const double one = 1, zero = 0;
+    cublasStatus_t status =
+        cublasXtDgemm(scenario_handle(), CUBLAS_OP_N, CUBLAS_OP_N, n, n, 2, &one,
+                      (double *)a + word_is(parameters[0], "cut"), 2 * piece / sizeof(double),
+                      product.b.data, n, &zero, product.c.data, n);
+    bool right = test_buffer_holds(&product.c, 2 * TEST_PRODUCT_A);
+    CHECK_OK(cuMemUnmap(base, piece));
+    CHECK_OK(cuMemUnmap(base + 2 * piece, 2 * piece));
+    CHECK_OK(cuMemAddressFree(base, 4 * piece));
+    test_product_destroy(&product);
+    if (status)
+        return outcome_format("status %d", status);
+    return right ? "right" : "wrong";
+}
+
 /* m|n|k|alpha: that argument is zero, so the result does not depend on the freed A and B. */
 static const char *unread(const char *const *parameters)
 {
@@ -124,7 +155,11 @@ static const char *unread(const char *const *parameters)
 }
 
 const struct scenario scenarios[] = {
-    {"reused", reused},         {"reused_by_host", reused_by_host},
-    {"registered", registered}, {"adjoining", adjoining},
-    {"unread", unread},         {0},
+    {"reused", reused},
+    {"reused_by_host", reused_by_host},
+    {"registered", registered},
+    {"adjoining", adjoining},
+    {"unread", unread},
+    {"sparse", sparse},
+    {0},
 };

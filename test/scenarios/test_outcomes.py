@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from outcomes import CRASH, GROUPS, REFUSALS
+from outcomes import CRASH, GROUPS, REFUSALS, REFUSED
 from support.harness import MANY_QUEUES
 
 WAITING_GROUPS = ["races", "races_in_other_contexts", "captures", "blocking_captures"]
@@ -101,6 +101,16 @@ def test_refusals(run, group):
     result = assert_group(run, group, "fixed", log=1)
     assert result.paths == ["refused"] * len(GROUPS[group][1])
     assert result.counters["refused"] == len(result.paths)
+
+
+@pytest.mark.sim_only
+@pytest.mark.sanitize
+@pytest.mark.parametrize("pool", ["auto", "convert"])
+def test_padding_need_not_be_mapped(run, pool):
+    assert run("scenarios/lookalikes", "sparse", shim=False).outcomes == {"sparse": "right"}
+    result = run("scenarios/lookalikes", "sparse", "sparse/cut", settings={"POOL": pool})
+    assert result.outcomes == {"sparse": "right", "sparse/cut": REFUSED}
+    assert result.counters["refused"] == 1
 
 
 @pytest.mark.sim_only

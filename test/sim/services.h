@@ -38,6 +38,7 @@ struct region {
     CUdeviceptr address;
     size_t bytes; /* 0 when unused */
     bool written;
+    size_t width, pitch; /* only the first `width` bytes of each `pitch` are touched; or 0 and 0 */
 };
 
 /* run gets, for each region, an address at which the host can touch it. */

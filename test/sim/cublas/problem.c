@@ -163,13 +163,14 @@ static struct region operand_region(const struct problem *problem, enum operand 
     if (!shape.rows || !shape.columns || skipped)
         return (struct region){0};
     size_t elements = (size_t)((shape.columns - 1) * matrix.ld + shape.rows);
-    return (struct region){(uintptr_t)matrix.data, elements * problem_element_bytes(problem),
-                           operand == C_OPERAND};
+    size_t size = problem_element_bytes(problem);
+    return (struct region){(uintptr_t)matrix.data, elements * size, operand == C_OPERAND,
+                           (size_t)shape.rows * size, (size_t)matrix.ld * size};
 }
 
 static struct region scalar_region(const void *pointer, size_t bytes)
 {
-    return (struct region){(uintptr_t)pointer, pointer ? bytes : 0, false};
+    return (struct region){(uintptr_t)pointer, pointer ? bytes : 0, false, 0, 0};
 }
 
 CUresult problem_launch(const struct problem *problem, CUstream stream, pthread_t submitter)

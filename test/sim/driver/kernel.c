@@ -32,6 +32,9 @@ static CUresult check_region(const struct region *region, const struct context *
                              bool *dropped)
 {
     for (CUdeviceptr address = region->address; address - region->address < region->bytes;) {
+        size_t within = region->pitch ? (address - region->address) % region->pitch : 0;
+        if (region->pitch && within >= region->width)
+            address += region->pitch - within;
         const struct allocation *allocation = find_mapped(address, &address);
         if (!allocation || !allocation_reachable(allocation, context))
             return CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -112,10 +115,10 @@ static CUresult launch_named(const char *name, const union word *words, CUstream
     if (strcmp(name, "fill_f64") == 0) {
         kernel.run = fill_f64;
         kernel.regions[0] =
-            (struct region){words[0].integer, words[2].integer * sizeof(double), true};
+            (struct region){words[0].integer, words[2].integer * sizeof(double), true, 0, 0};
     } else if (strcmp(name, "write_at") == 0) {
         kernel.run = write_at;
-        kernel.regions[0] = (struct region){words[0].integer + words[1].integer, 1, true};
+        kernel.regions[0] = (struct region){words[0].integer + words[1].integer, 1, true, 0, 0};
     } else if (strcmp(name, "spin") == 0) {
         kernel.run = spin;
     }
