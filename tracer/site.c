@@ -203,11 +203,24 @@ static void exclude_fork(void)
     pthread_atfork(take_lock, release_lock, release_lock);
 }
 
-struct trace_site trace_site_find(const void *address)
+static void take_lock_against_fork(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, exclude_fork);
     take_lock();
+}
+
+const char *trace_name_keep(const char *name)
+{
+    take_lock_against_fork();
+    const char *kept = keep_string(name);
+    release_lock();
+    return kept;
+}
+
+struct trace_site trace_site_find(const void *address)
+{
+    take_lock_against_fork();
     struct trace_site site = find_locked(address);
     release_lock();
     return site;

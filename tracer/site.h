@@ -11,6 +11,9 @@ struct trace_site {
     uintptr_t offset;   /* from the module's load address, as addr2line takes it */
 };
 
+/* The one lasting copy of the name of some code; NULL when out of memory. */
+const char *trace_name_keep(const char *name);
+
 /* Describes a return address. Only the first time for each is slow. */
 struct trace_site trace_site_find(const void *address);
 

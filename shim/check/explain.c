@@ -2,7 +2,6 @@
 
 #include "shim/observe/describe.h"
 #include "shim/observe/glue.h"
-#include "shim/observe/kernel.h"
 #include "tracer/site.h"
 
 static void cure_unreachable(struct trace_text *cure, const struct xt_event *event, int place)
@@ -69,10 +68,12 @@ static void add_work(struct trace_text *text, const struct access *access)
                                      [USE_POINT] = "is passed to",
                                      [USE_WRITE] = "is written by"};
     trace_text_printf(text, " %s ", verbs[access->use]);
-    if (access->work.kernel)
-        kernel_describe(text, access->work.kernel);
-    else
+    if (!access->work.kernel)
         trace_text_add(text, access->work.call);
+    else if (*access->work.kernel)
+        trace_text_printf(text, "kernel %.200s", access->work.kernel);
+    else
+        trace_text_add(text, "a kernel");
     if (access->work.graph)
         trace_text_printf(text, " in graph %p", (void *)access->work.graph);
 }

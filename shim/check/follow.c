@@ -153,7 +153,7 @@ static bool add_word(const void *batch, const void *word)
 
 static void add_launch(struct batch *batch, const struct hook_call *call)
 {
-    batch->work.kernel = hook_pointer(call, ARG_FUNCTION);
+    batch->work.kernel = kernel_lasting_name(call);
     batch->kernels = 1;
     kernel_visit_words(call, add_word, batch);
 }

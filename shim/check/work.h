@@ -18,9 +18,9 @@ enum {
 };
 
 struct work {
-    const char *call;  /* "cuMemcpyAsync" */
-    CUfunction kernel; /* NULL for other work */
-    CUgraphExec graph; /* NULL unless a graph launch replays the call */
+    const char *call;   /* "cuMemcpyAsync" */
+    const char *kernel; /* its name, or ""; NULL for other work */
+    CUgraphExec graph;  /* NULL unless a graph launch replays the call */
     int thread;
     int frame_count;
     const void *frames[WORK_FRAMES];

@@ -2,20 +2,19 @@
 
 #include "shim/process/map.h"
 #include "shim/real/driver.h"
+#include "tracer/site.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 
 enum {
     GUESS_SLOTS = 4093,
     MAX_PARAMETERS = 512,
-    NAME_BYTES = 200,
 };
 
 /* Finding the last parameter takes a failed query, so each kernel is asked about only once. */
 struct signature {
-    char name[NAME_BYTES];
+    const char *name; /* outlasts the kernel; may be NULL */
     size_t count;
     uint16_t sizes[MAX_PARAMETERS]; /* a stored signature ends after `count` of these */
 };
@@ -114,7 +113,7 @@ static void ask_signature(const struct hook_call *call, struct signature *signat
     /* A guess can be another handle's, and this answer is kept. */
     bool as_function =
         name && (*guess_for(handle) ? ask_name(handle, true) != NULL : !ask_name(handle, false));
-    snprintf(signature->name, sizeof signature->name, "%s", name ? name : "");
+    signature->name = name ? trace_name_keep(name) : NULL;
     for (signature->count = 0; name && signature->count < MAX_PARAMETERS; signature->count++) {
         size_t index = signature->count, offset = 0, size = 0;
         if (as_function ? DRIVER(cuFuncGetParamInfo, handle, index, &offset, &size)
@@ -143,17 +142,22 @@ static void store_signature(CUfunction handle, const struct signature *signature
     pthread_mutex_unlock(&lock);
 }
 
-void kernel_visit_words(const struct hook_call *call, word_visitor visit, const void *user)
+static void find_signature(const struct hook_call *call, struct signature *signature)
 {
     CUfunction handle = hook_pointer(call, ARG_FUNCTION);
+    if (recall_signature(handle, signature))
+        return;
+    ask_signature(call, signature);
+    store_signature(handle, signature);
+}
+
+void kernel_visit_words(const struct hook_call *call, word_visitor visit, const void *user)
+{
     void **parameters = hook_pointer(call, ARG_KERNEL_PARAMS);
     struct signature signature;
-    if (!handle)
+    if (!hook_pointer(call, ARG_FUNCTION))
         return;
-    if (!recall_signature(handle, &signature)) {
-        ask_signature(call, &signature);
-        store_signature(handle, &signature);
-    }
+    find_signature(call, &signature);
     if (!parameters) {
         visit_buffer(user, hook_pointer(call, ARG_KERNEL_EXTRA), visit);
         return;
@@ -164,13 +168,11 @@ void kernel_visit_words(const struct hook_call *call, word_visitor visit, const 
     }
 }
 
-void kernel_describe(struct trace_text *text, CUfunction handle)
+const char *kernel_lasting_name(const struct hook_call *call)
 {
     struct signature signature;
-    if (recall_signature(handle, &signature) && signature.name[0])
-        trace_text_printf(text, "kernel %s", signature.name);
-    else
-        trace_text_add(text, "a kernel");
+    find_signature(call, &signature);
+    return signature.name ? signature.name : "";
 }
 
 void kernel_forget_all(void)

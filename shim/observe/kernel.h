@@ -3,7 +3,6 @@
 #define XTFIX_OBSERVE_KERNEL_H
 
 #include "shim/hook/call.h"
-#include "tracer/text.h"
 
 /* NULL for a graph, or if the driver does not tell. */
 const char *kernel_name(const struct hook_call *call);
@@ -16,9 +15,8 @@ typedef bool (*word_visitor)(const void *user, const void *word);
 /* Visits each aligned word of a successful launch's parameters, until `visit` returns false. */
 void kernel_visit_words(const struct hook_call *call, word_visitor visit, const void *user);
 
-/* Adds "kernel NAME" for a kernel whose words were visited, and "a kernel" for any other. It does
- * not ask the driver, so the handle may be dead. */
-void kernel_describe(struct trace_text *text, CUfunction handle);
+/* After a successful launch: a name that outlasts the kernel's module; "" if there is none. */
+const char *kernel_lasting_name(const struct hook_call *call);
 
 /* Code is about to be unloaded, so a handle may come back as another kernel. */
 void kernel_forget_all(void);

@@ -111,6 +111,7 @@ def test_unawaited_work(check, group):
     ("race", "operand", "work", "cure"),
     [
         ("kernel/blocking/none", "A", "passed to kernel fill_f64 on stream #", "on that stream"),
+        ("kernel/blocking/release_primary", "A", "passed to kernel fill_f64 on stream #", "event"),
         ("allocate_c/blocking/none", "C", "allocated by cuMemAllocAsync on stream #", "an event"),
         ("read_c/blocking/none", "C", "read by cuMemcpyAsync on stream #", "an event"),
         ("blas_writes_c/blocking/none", "C", "written by cublasDgemm_v2 on stream #", "an event"),

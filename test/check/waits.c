@@ -170,6 +170,15 @@ static void destroy_handle(struct stage *stage)
     CHECK_OK(cublasXtDestroy(test_xt_create(1, (int[]){0})));
 }
 
+/* Not the last reference, so nothing ends; but kernels' handles might have. */
+static void release_primary(struct stage *stage)
+{
+    CUcontext primary;
+    (void)stage;
+    CHECK_OK(cuDevicePrimaryCtxRetain(&primary, 0));
+    CHECK_OK(cuDevicePrimaryCtxRelease(0));
+}
+
 static sem_t reached;
 
 static void post(void *semaphore)
@@ -247,6 +256,7 @@ const struct step waits[] = {
     {"free_pinned", free_pinned},
     {"free_pool", free_pool},
     {"destroy_handle", destroy_handle},
+    {"release_primary", release_primary},
     {"host_function", host_function},
     {"callback", callback},
     {"flag", flag},

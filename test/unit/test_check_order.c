@@ -20,7 +20,7 @@ static void touch(int number, uintptr_t address, enum use use)
 {
     struct stream_info stream = stream_at(number);
     struct access access = {.region = region_of_range(address, 8), .use = use};
-    access.work.kernel = use == USE_POINT ? HANDLE(-2) : NULL;
+    access.work.kernel = use == USE_POINT ? "kernel" : NULL;
     order_submit(&stream, &access, 1, use == USE_POINT);
 }
 
