@@ -8,7 +8,7 @@
 #include "shim/registry/contexts.h"
 
 enum {
-    QUEUE_WINDOW = 8 /* how much of a queue can be under way at once */
+    QUEUE_WINDOW = 12 /* how much of a queue can be under way at once */
 };
 
 struct kit {

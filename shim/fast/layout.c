@@ -1,20 +1,19 @@
 #include "shim/fast/layout.h"
 
-/* What a data-centre GPU computes while a byte crosses the bus. Only speed depends on it. */
-#define FLOPS_PER_BYTE 1100
-/* A head leaves enough work after it to hide the downloads. */
-#define MAX_HEAD_PERCENT 50
-#define HEADED_MIN_SIZE 1024
-#define HEADED_SLICES 16
-#define HEADED_MAX_WIDTH 512
-#define SPARE_BUFFERS 2
-#define RING_DEPTH 3
-#define MIN_SLICE_BYTES (2 << 20)
-#define MAX_SLICE_BYTES (32 << 20)
-/* Below this, a slice of a large product runs well under cuBLAS's peak. */
-#define EFFICIENT_WIDTH 1024
-
 enum {
+    /* What a data-centre GPU computes while a byte crosses the bus. Only speed depends on it. */
+    FLOPS_PER_BYTE = 1100,
+    /* A head leaves enough work after it to hide the downloads. */
+    MAX_HEAD_PERCENT = 50,
+    HEADED_MIN_SIZE = 1024,
+    HEADED_SLICES = 16,
+    HEADED_MAX_WIDTH = 512,
+    SPARE_BUFFERS = 2,
+    RING_DEPTH = 3,
+    MIN_SLICE_BYTES = 2 << 20,
+    MAX_SLICE_BYTES = 32 << 20,
+    /* Below this, a slice of a large product runs well under cuBLAS's peak. */
+    EFFICIENT_WIDTH = 1024,
     CUBLAS_TILE = 128,
     MIN_SLICES = 8,
     SHORT_RUN_BYTES = 16 << 10,
@@ -194,7 +193,7 @@ static bool try_headed(const struct task *task, size_t room, struct layout *chos
         return false;
     struct layout layout = whole(task);
     bool shares_input = layout.areas[OPERAND_B].owner == OPERAND_A;
-    size_t width = round_up(size_parts(call->n, HEADED_SLICES), 2 * CUBLAS_TILE);
+    size_t width = round_up(size_parts(call->n, HEADED_SLICES), (size_t)2 * CUBLAS_TILE);
     width = size_min(width, HEADED_MAX_WIDTH);
     size_t head = size_min(balanced_width(call), call->n * MAX_HEAD_PERCENT / 100);
     size_t slices = size_min(size_parts(head, width), MAX_RING_DEPTH - SPARE_BUFFERS);

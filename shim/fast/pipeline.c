@@ -8,9 +8,6 @@
 
 #include <sched.h>
 
-#define CHUNK_BYTES SLOT_BYTES
-#define COPY_WINDOW QUEUE_WINDOW
-
 enum {
     /* Until then a sleep would be a noticeable part of the wait. */
     SPIN_NS = 20000000
@@ -134,7 +131,7 @@ static void cut_piece(const struct cursor *at, struct flight *flight)
 {
     struct progress *progress = at->progress;
     struct block all = flight->piece.block, *piece = &flight->piece.block;
-    size_t unit = xt_call_element_size(&at->lane->task.call), capacity = CHUNK_BYTES / unit;
+    size_t unit = xt_call_element_size(&at->lane->task.call), capacity = SLOT_BYTES / unit;
     piece->row += progress->row;
     piece->column += progress->column;
     piece->rows = size_min(all.rows - progress->row, capacity);
@@ -198,7 +195,7 @@ static bool try_start(const struct cursor *at)
     struct progress *progress = at->progress;
     const struct step_list *list = &at->lane->schedule.queues[at->queue];
     if (progress->steps_started == list->count ||
-        progress->started - progress->retired >= COPY_WINDOW)
+        progress->started - progress->retired >= QUEUE_WINDOW)
         return false;
     const struct step *step = &list->steps[progress->steps_started];
     for (int queue = 0; queue < QUEUE_COUNT; queue++)

@@ -2,11 +2,17 @@
 
 #include <stdlib.h>
 
-#define HEAD_PANEL 512
-/* Each column of a copy from host memory costs about as much as 6 KiB more would. */
-#define LONG_RUN_BYTES (32 << 10)
-/* Nothing hides the download of the last slice, so it is cut smaller. */
-#define LAST_SLICE_PIECES 2
+enum {
+    /* Deep panels multiply faster, and shallow ones start the GPU sooner. */
+    HEAD_PANELS = 16,
+    MIN_HEAD_PANEL = 512,
+    MAX_HEAD_PANEL = 1024,
+    /* Each column of a copy from host memory costs about as much as 6 KiB more would. */
+    LONG_RUN_BYTES = 32 << 10,
+    /* Nothing hides the download of the last slice, so it is cut smaller. */
+    LAST_SLICE_PIECES = 2,
+    REMEMBERED_TURNS = MAX_RING_DEPTH + 1,
+};
 
 /* A range of each axis. */
 struct box {
@@ -16,8 +22,8 @@ struct box {
 
 struct ring {
     size_t turns;
-    size_t turn;                       /* of the buffer last located */
-    size_t busy_until[MAX_RING_DEPTH]; /* steps, of the queue that uses each buffer last */
+    size_t turn;                         /* of the buffer last located */
+    size_t busy_until[REMEMBERED_TURNS]; /* steps, of the queue that uses each turn's data last */
 };
 
 struct builder {
@@ -138,7 +144,7 @@ static size_t take_buffer(struct builder *builder, enum xt_operand_index index,
     struct ring *ring = &builder->rings[index];
     size_t depth = (size_t)area->depth, width = builder->layout->tile[AXIS_N];
     ring->turn = is_headed(builder) ? box->start[AXIS_N] / width : ring->turns++;
-    *after = ring->turn >= depth ? ring->busy_until[ring->turn % depth] : 0;
+    *after = ring->turn >= depth ? ring->busy_until[(ring->turn - depth) % REMEMBERED_TURNS] : 0;
     return ring->turn % depth * area->stride;
 }
 
@@ -173,9 +179,8 @@ static void occupy(struct builder *builder, enum xt_operand_index index, size_t 
                    enum queue queue)
 {
     struct ring *ring = &builder->rings[index];
-    size_t depth = (size_t)builder->layout->areas[index].depth;
-    for (size_t i = 0; depth > 0 && i < count; i++)
-        ring->busy_until[(ring->turn + i) % depth] = builder->queues[queue].count;
+    for (size_t i = 0; i < count; i++)
+        ring->busy_until[(ring->turn + i) % REMEMBERED_TURNS] = builder->queues[queue].count;
 }
 
 static void upload(struct builder *builder, const struct step *step)
@@ -283,7 +288,9 @@ static void add_headed(struct builder *builder)
     const struct xt_call *call = &builder->task->call;
     size_t head = builder->layout->head, width = builder->layout->tile[AXIS_N];
     size_t tile[] = {call->m, head, call->k};
-    tile[call->transa == CUBLAS_OP_N ? AXIS_K : AXIS_M] = HEAD_PANEL;
+    size_t *panel = &tile[call->transa == CUBLAS_OP_N ? AXIS_K : AXIS_M];
+    *panel =
+        size_min(size_max(layout_part_size(*panel, HEAD_PANELS), MIN_HEAD_PANEL), MAX_HEAD_PANEL);
     add_grid(builder, &(struct box){.size = {call->m, head}}, tile);
 
     size_t last = (call->n - 1) / width * width;

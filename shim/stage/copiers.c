@@ -9,13 +9,12 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* One core copies about a seventh of what PCIe 5 carries each way. */
-#define MAX_COPIERS 12
-#define PIECE_BYTES (256 << 10)
-/* Waking a thread takes longer than the usual gap between two jobs. */
-#define SPIN_NS 300000
-
 enum {
+    /* One core copies about a seventh of what PCIe 5 carries each way. */
+    MAX_COPIERS = 12,
+    PIECE_BYTES = 256 << 10,
+    /* Waking a thread takes longer than the usual gap between two jobs. */
+    SPIN_NS = 300000,
     FEW_COPIERS = 6,
     IDLE_SECONDS = 2,
 };
@@ -104,7 +103,7 @@ static void start_copiers(void)
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setaffinity_np(&attributes, sizeof cpus, cpus);
     int wanted = CPU_COUNT_S(sizeof cpus, cpus) - 1;
-    if (wanted > (int)MAX_COPIERS)
+    if (wanted > MAX_COPIERS)
         wanted = MAX_COPIERS;
 
     sigset_t all, before;

@@ -6,11 +6,11 @@
 #include <emmintrin.h>
 #endif
 
-#define BYPASS_DOWN_BYTES (2 << 20)
-#define PREFETCH_DISTANCE 2048
-
 enum {
-    CACHE_LINE = 64
+    CACHE_LINE = 64,
+    PREFETCH_BYTES = 2048,
+    /* A large output goes past the cache. A slot never does: the device reads it faster there. */
+    PAST_CACHE_BYTES = 2 << 20,
 };
 
 static size_t smaller(size_t a, size_t b)
@@ -19,16 +19,13 @@ static size_t smaller(size_t a, size_t b)
 }
 
 #ifdef __SSE2__
-/* Non-temporal stores do not read the lines that they replace. The hardware prefetcher stops at
- * each page and cannot know where the next column starts, so `next` says. */
-static void copy_past_cache(char *to, const char *from, size_t size, const char *next)
+/* Non-temporal stores do not read the lines that they replace. */
+static void copy_past_cache(char *to, const char *from, size_t size)
 {
-    size_t distance = smaller(PREFETCH_DISTANCE, size);
     size_t done = smaller(-(uintptr_t)to % CACHE_LINE, size);
     memcpy(to, from, done);
     for (; done + CACHE_LINE <= size; done += CACHE_LINE) {
-        size_t ahead = done + distance;
-        __builtin_prefetch(ahead < size ? from + ahead : next + (ahead - size), 0, 2);
+        __builtin_prefetch(from + done + PREFETCH_BYTES, 0, 2);
         const __m128i *source = (const __m128i *)(from + done);
         __m128i *target = (__m128i *)(to + done);
         _mm_stream_si128(target, _mm_loadu_si128(source));
@@ -44,9 +41,8 @@ static void publish_stores(void)
     _mm_sfence();
 }
 #else
-static void copy_past_cache(char *to, const char *from, size_t size, const char *next)
+static void copy_past_cache(char *to, const char *from, size_t size)
 {
-    __builtin_prefetch(next);
     memcpy(to, from, size);
 }
 
@@ -66,8 +62,7 @@ static void copy_column(const struct host_copy *copy, size_t column, size_t top,
     char *to = copy->to_matrix ? matrix : dense;
     const char *from = copy->to_matrix ? dense : matrix;
     if (past_cache)
-        copy_past_cache(to, from, size,
-                        from + ((copy->to_matrix ? copy->rows : copy->ld) - top) * unit);
+        copy_past_cache(to, from, size);
     else
         memcpy(to, from, size);
 }
@@ -75,7 +70,7 @@ static void copy_column(const struct host_copy *copy, size_t column, size_t top,
 void host_copy_range(const struct host_copy *copy, size_t first, size_t end)
 {
     bool past_cache =
-        copy->to_matrix && copy->rows * copy->columns * copy->element_size >= BYPASS_DOWN_BYTES;
+        copy->to_matrix && copy->rows * copy->columns * copy->element_size >= PAST_CACHE_BYTES;
     struct host_copy block = *copy;
     if (block.part == PART_ALL && block.ld == block.rows && block.ld_step == 0)
         block.ld = block.rows *= block.columns;

@@ -189,7 +189,16 @@ Test(schedule, a_large_product_starts_after_a_sliver_of_its_uploads)
     size_t all = elements_moved(&plan, QUEUE_UP);
     plan.schedule.queues[QUEUE_UP].count =
         plan.schedule.queues[QUEUE_COMPUTE].steps[0].after[QUEUE_UP];
-    cr_assert_lt(elements_moved(&plan, QUEUE_UP), all / 12);
+    cr_assert_lt(elements_moved(&plan, QUEUE_UP), all / 10);
+    schedule_free(&plan.schedule);
+}
+
+Test(schedule, pieces_of_a_slice_do_not_wait_for_one_another)
+{
+    struct plan plan = plan_for(gemm(8192, 8192, 8192, 4), 70 * GIB);
+    const struct step_list *products = &plan.schedule.queues[QUEUE_COMPUTE];
+    const struct step *last = &products->steps[products->count - 1];
+    cr_assert_eq(last->after[QUEUE_DOWN], last[-1].after[QUEUE_DOWN]);
     schedule_free(&plan.schedule);
 }
 
