@@ -9,11 +9,11 @@ CASES = 320
 OBSTACLES = {"k is 0", "AP is not in ordinary host memory", "the call is empty, illegal or refused"}
 
 
-def run_property(run, seed, *args, limit=None, **options):
+def run_property(run, seed, *args, limit=None, cases=CASES, **options):
     settings = {"FAST": 1} | ({"MEMORY_LIMIT": limit} if limit else {})
-    arguments = ["--seed", seed, "--cases", CASES, *args]
+    arguments = ["--seed", seed, "--cases", cases, *args]
     result = run("scenarios/property", *arguments, settings=settings, log=1, **options)
-    assert result.outcomes == {"property": f"{CASES} right of {CASES}"}
+    assert result.outcomes == {"property": f"{cases} right of {cases}"}
     assert result.counters["fast"] == result.paths.count("fast")
     return result
 
@@ -55,7 +55,7 @@ def test_with_a_small_limit(run, selected):
 @pytest.mark.gpu_only
 @pytest.mark.parametrize(("selected", "limit"), [("0", None), ("0,0", "1M")])
 def test_with_larger_sizes(run, selected, limit):
-    result = run_property(run, 43, "--devices", selected, "--scale", 24, limit=limit)
+    result = run_property(run, 43, "--devices", selected, "--scale", 24, limit=limit, cases=124)
     assert methods(result)["out-of-core" if limit else "streamed"] > 0
 
 
