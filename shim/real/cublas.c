@@ -4,22 +4,20 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct cublas_library {
     struct elf_view view;
     struct cublas_library *next;
 };
 
-static const char soname[] = "libcublas.so";
 static _Atomic(struct cublas_library *) libraries;
 
 static bool find_view(const void *function, struct elf_view *view)
 {
-    if (module_view_at(function, view) && strncmp(view->soname, soname, sizeof soname - 1) == 0)
+    if (module_view_at(function, view) && module_is_cuda(view))
         return true;
     /* The function is another interposer's, or its library has been renamed. */
-    return module_view_named(soname, view) || module_view_at(function, view);
+    return module_view_named("libcublas.so", view) || module_view_at(function, view);
 }
 
 struct cublas_library *cublas_library_of(const void *function)

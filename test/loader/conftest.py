@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from support.harness import BUILD_DIR, ROOT, Runner
+from support.harness import BUILD_DIR, ROOT, Runner, sanitizer_runtimes
 
 OLD_GLIBC = ROOT / ".deps" / "sysroot-2.28" / "lib64"
 
@@ -34,12 +34,14 @@ class Platform:
         """Takes host.c's steps, in the folder of the stand-ins."""
         assert self.file(host).exists(), f"{self.build} is not built; scripts/test does that"
         command, more = self.command(self.file(host), [self.file(name) for name in preload])
+        # A sanitizer's own dlopen hook loses the caller's run path.
+        search = self.file(host).parent if sanitizer_runtimes() else ""
         return self.run(
             *command,
             *steps,
             shim=False,
             cwd=self.file(host).parent,
-            env={"LD_LIBRARY_PATH": ""} | (env or {}),
+            env={"LD_LIBRARY_PATH": search} | (env or {}),
             **{"log": 3} | more | options,
         )
 
@@ -54,7 +56,7 @@ class Platform:
         return result
 
 
-@pytest.fixture(params=["native", "O0", "glibc228", "aarch64"])
+@pytest.fixture(params=["native"] + ([] if sanitizer_runtimes() else ["O0", "glibc228", "aarch64"]))
 def platform(request, run):
     name = request.param
     build = BUILD_DIR if name in ("native", "O0") else ROOT / f"build-{name}"

@@ -79,6 +79,18 @@ def test_a_lazy_import_with_two_candidates_is_left_and_reported(platform, order)
     assert reported(result) == ["lazy.so"]
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["shim first", "shim last"])
+def test_binding_at_once_settles_that(platform, order):
+    platform.check(
+        "open lazy.so deep",
+        RUN,
+        neighbours=["shim", "cuda_interposer.so"][::order],
+        env={"LD_BIND_NOW": 1},
+        arrive=[ARRIVAL],
+        seen=[DGEMM],
+    )
+
+
 def test_switched_off_it_reports_nothing(platform):
     result = platform("open unannounced_eager.so deep", RUN, settings={"MODE": "off"})
     assert (result.stdout.splitlines(), result.stderr, result.log) == ([ARRIVAL], "", "")

@@ -27,6 +27,7 @@ def test_dlopen_keeps_its_callers_run_path(platform):
 
 
 @pytest.mark.parametrize("opening", [[], ["open libcuda.so.1", "open libcublas.so.13"]])
+@pytest.mark.sanitize
 def test_the_exports_do_not_make_cuda_look_present(platform, opening):
     routes = ["call default", "call program", "call next", "plugin default"]
     steps = [f"{route} {name}" for route in routes for name in ("cuInit", DGEMM)]
@@ -34,6 +35,7 @@ def test_the_exports_do_not_make_cuda_look_present(platform, opening):
     assert result.log == ""
 
 
+@pytest.mark.sanitize
 def test_a_dependency_sees_its_own_group(platform):
     steps = ["open libcublas.so.12", "open outer.so", f"plugin default {DGEMM}"]
     platform.check(*steps, arrive=[ARRIVAL], seen=[DGEMM])
@@ -46,6 +48,7 @@ def test_a_fooled_weak_symbol_probe_gets_an_error(platform):
     assert result.stdout == "status 801\nstatus 15\ndriver cuInit\n"
 
 
+@pytest.mark.sanitize
 def test_errno_and_dlerror_are_kept(platform):
     names = ["cuMemAllocAsync", "cublasXtCreate", DGEMM]
     steps = [f"keep linked {name}" for name in names]
@@ -63,6 +66,7 @@ def test_closed_and_opened_again(platform, flags):
     platform.check(*steps, arrive=[ARRIVAL] * 2, seen=[DGEMM] * 2)
 
 
+@pytest.mark.sanitize
 def test_the_first_call_comes_from_a_destructor(platform):
     steps = ["open lazy.so", "close", "open libcublas.so.12", "open lazy.so"]
     env = {"PLUGIN_RUNS_IN": "destructor"}

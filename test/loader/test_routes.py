@@ -41,6 +41,7 @@ def test_the_drivers_variants(platform, route):
     )
 
 
+@pytest.mark.sanitize
 def test_dlvsym(platform):
     platform.check(
         "open libcublas.so.13 global",
@@ -101,6 +102,7 @@ QUERIES = [
         (12000, ["cuGetProcAddress_v2", "cuGetProcAddress_v2"]),
     ],
 )
+@pytest.mark.sanitize
 def test_the_runtimes_lookups(platform, resolver, lookups):
     platform.check(
         "open libcuda.so.1",
@@ -115,6 +117,7 @@ def test_the_first_call_may_look_a_function_up(platform):
     platform.check(*steps, arrive=["driver cuInit"], seen=["cuInit"])
 
 
+@pytest.mark.sanitize
 def test_three_major_versions_at_once(platform):
     plugins = {12: "for_12.so", 13: "lazy.so", 11: "for_11.so"}
     uses = ["call handle plugin_run", f"call handle {DGEMM}", f"plugin default {DGEMM}"]
@@ -132,6 +135,7 @@ def test_two_copies_of_one_version(platform, flags):
     platform.check(*steps, arrive=[f"cublas13 {DGEMM}", f"bundled {DGEMM}"], seen=[DGEMM] * 2)
 
 
+@pytest.mark.sanitize
 def test_a_global_copy_comes_before_a_librarys_own(platform):
     steps = ["open libcublas.so.13", "open libcublas-bundled.so global", "open eager.so"]
     platform.check(*steps, "call handle plugin_run", arrive=[f"bundled {DGEMM}"], seen=[DGEMM])
@@ -158,6 +162,7 @@ def test_another_namespace_is_reported(platform):
     ]
 
 
+@pytest.mark.sanitize
 def test_more_copies_of_cublas_than_entry_points(platform, tmp_path):
     steps = []
     for i in range(4):
