@@ -83,7 +83,7 @@ GLOBAL_CAPTURE = {"other_thread/global/nonblocking": Outcomes("capture broken", 
 CONTEXTS = {
     "caller/primary": RIGHT,
     "caller/created": Outcomes("right, select changes it", "right"),
-    "caller/none": same("right, create changes it"),
+    "caller/none": same("right, select changes it"),
     "select_without_context": same("leaves the primary context"),
     "stack": Outcomes(None, "kept"),
     **{f"new_thread/{memory}": RIGHT for memory in ["pageable", *MEMORIES]},

@@ -16,10 +16,8 @@ static cublasStatus_t find(cublasXtHandle_t handle, struct xt **xt)
 
 static cublasStatus_t create(cublasXtHandle_t *out)
 {
-    CUcontext context;
-    int device;
     REQUIRE(out, INVALID_VALUE);
-    REQUIRE(!runtime_current(&context, &device), NOT_INITIALIZED);
+    REQUIRE(!driver.cuInit(0), NOT_INITIALIZED);
     struct xt *xt = library_allocate(sizeof *xt);
     xt->block = 1024;
     *out = services->handle_open(&xt_kind, xt);
