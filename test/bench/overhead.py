@@ -48,13 +48,13 @@ class Limit:
         return "met" if excess <= 0 else "missed"
 
 
-# Title, work, pieces a sample, the counter that must rise, limit.
+# Title, work, pieces a sample, the counter that must rise, limit, seconds.
 CALLS = [
-    ("`cuMemAllocAsync` + free", "pool_pairs", 2000, "allocations", Limit(1.15)),
-    ("The same, 8 threads", "pool_pairs_on_threads", 4000, "allocations", Limit(1.15)),
-    ("`cuCtxSetCurrent`", "set_context", 20000, "", Limit(extra_ns=15)),
-    ("Kernel launch", "launch", 256, "", Limit(1.01)),
-    ("Xt dgemm 512 on idle streams", "small_xt", 8, "xt_calls", Limit(1.02)),
+    ("`cuMemAllocAsync` + free", "pool_pairs", 2000, "allocations", Limit(1.15), 0.6),
+    ("The same, 8 threads", "pool_pairs_on_threads", 2400, "allocations", Limit(1.15), 1.5),
+    ("`cuCtxSetCurrent`", "set_context", 20000, "", Limit(extra_ns=15), 0.3),
+    ("Kernel launch", "launch", 128, "", Limit(1.01), 1.2),
+    ("Xt dgemm 512 on idle streams", "small_xt", 1, "xt_calls", Limit(1.02), 3),
 ]
 
 
@@ -106,12 +106,12 @@ class Bench:
     def calls(self) -> None:
         converting = self.start_calls(XTFIX_POOL="convert", **SHIM)
         self.heading("Separate processes", "No shim", "Shim")
-        for title, work, count, counter, limit in CALLS:
+        for title, work, count, counter, limit, seconds in CALLS:
             before, after = (
                 [worker.sampler(work, self.count(count), counter) for worker in side]
                 for side in zip(*self.pairs, strict=True)
             )
-            self.row(title, compare(before, after, self.seconds(1.2)), limit)
+            self.row(title, compare(before, after, self.seconds(seconds)), limit)
         before = [self.pairs[0][0].sampler("large_xt", 1)]
         after = [converting.sampler("large_xt", 1, "convert")]
         found = compare(before, after, self.seconds(1.5))
@@ -120,18 +120,18 @@ class Bench:
     def entries(self) -> None:
         worker = self.pairs[0][1]
         self.heading("One process", "NVIDIA's entry point", "The shim's")
-        for title, work, count, counter, limit in CALLS:
+        for title, work, count, counter, limit, seconds in CALLS:
             before, after = (
                 [worker.sampler(work, self.count(count), counter, route)]
                 for route in ("direct", "linked")
             )
-            self.row(title, compare(before, after, self.seconds(0.8)), limit)
+            self.row(title, compare(before, after, self.seconds(seconds)), limit)
 
     def today(self) -> None:
         self.heading("Cure", "By hand, no shim", "Shim")
         for title, by_hand, work, count in [
             ("Legacy allocation + free, against the pool's", "legacy_pairs", "pool_pairs", 32),
-            ("`cuCtxSynchronize` before Xt dgemm 512", "small_xt_after_wait", "small_xt", 8),
+            ("`cuCtxSynchronize` before Xt dgemm 512", "small_xt_after_wait", "small_xt", 1),
         ]:
             before = [plain.sampler(by_hand, self.count(count)) for plain, _ in self.pairs]
             after = [shimmed.sampler(work, self.count(count)) for _, shimmed in self.pairs]
