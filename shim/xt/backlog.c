@@ -143,10 +143,16 @@ static void keep(const struct stream_info *stream)
         gates[stream->context.device].lost = result;
 }
 
+/* Using the legacy stream makes the blocking streams wait for one another, which must not happen
+ * to a program that has no use for Xt. */
 static void keep_context(const struct context_ref *context)
 {
-    keep(&(struct stream_info){.handle = has_context_events() ? NULL : CU_STREAM_LEGACY,
-                               .context = *context});
+    if (has_context_events())
+        keep(&(struct stream_info){.context = *context});
+    else if (atomic_load(&backlog_follows_per_thread))
+        keep(&(struct stream_info){.handle = CU_STREAM_LEGACY, .context = *context});
+    else
+        gates[context->device].lost = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
 
 static void tidy_in_scope(int device)

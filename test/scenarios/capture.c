@@ -194,10 +194,28 @@ static const char *amid_releases(const char *const *parameters)
     return outcome;
 }
 
+/* With no Xt handle, a capture begins while one blocking stream is held up. Another still runs. */
+static const char *bystander(const char *const *parameters)
+{
+    (void)parameters;
+    struct capture capture;
+    capture_create(&capture, "relaxed", "nonblocking");
+    capture.late.fill = test_load_kernel("fill_f64");
+    CUstream held = test_create_stream(0), other = test_create_stream(0);
+    struct test_gate gate = {.limit = 5};
+    test_gate_close(&gate, held);
+    capture_begin(&capture);
+    capture_end(&capture);
+    test_launch_fill(capture.late.fill, other, capture.target.data, 0, 1);
+    CHECK_OK(cuStreamSynchronize(other));
+    test_gate_open(&gate);
+    CHECK_OK(cuStreamDestroy(held));
+    CHECK_OK(cuStreamDestroy(other));
+    capture_destroy(&capture);
+    return gate.expired ? "held up" : "runs";
+}
+
 const struct scenario scenarios[] = {
-    {"amid_releases", amid_releases},
-    {"other_thread", other_thread},
-    {"own_thread", own_thread},
-    {"thread_mode", thread_mode},
-    {0},
+    {"bystander", bystander},   {"amid_releases", amid_releases}, {"other_thread", other_thread},
+    {"own_thread", own_thread}, {"thread_mode", thread_mode},     {0},
 };

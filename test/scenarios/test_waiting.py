@@ -104,6 +104,14 @@ def test_a_capture_that_began_on_another_device_survives(run, driver):
 
 
 @sim_only
+@pytest.mark.parametrize("driver", [None, 12040])
+def test_a_capture_ties_no_streams_together_in_a_program_without_xt(run, driver):
+    result = run("scenarios/capture", "bystander", driver_version=driver)
+    assert result.outcomes == {"bystander": "runs"}
+    assert result.counters["allocations"] > 0
+
+
+@sim_only
 def test_releases_of_the_primary_context_hide_no_work(run):
     names = [name.replace("other_thread", "amid_releases", 1) for name in captures("nonblocking")]
     result = run("scenarios/capture", *names)
