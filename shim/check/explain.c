@@ -39,6 +39,9 @@ void explain_diagnosis(const void *user, struct trace_text *cause, struct trace_
     case HAZARD_UNREACHABLE:
         cure_unreachable(cure, found->event, found->place);
         break;
+    case HAZARD_ZERO_K:
+        trace_text_add(cure, "scale C yourself when k is 0");
+        break;
     case HAZARD_ZERO_ALPHA:
         trace_text_printf(cure, "pass a valid matrix as %s even when alpha is zero", name);
         break;

@@ -18,6 +18,7 @@ static const char kind_names[][16] = {
     [HAZARD_DEVICE_PACKED] = "device_packed",
     [HAZARD_UNREACHABLE] = "unreachable",
     [HAZARD_ZERO_ALPHA] = "zero_alpha",
+    [HAZARD_ZERO_K] = "zero_k",
 };
 
 static _Atomic uint64_t unawaited_kernels;

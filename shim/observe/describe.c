@@ -94,6 +94,9 @@ void describe_hazard(struct trace_text *text, const struct xt_event *event, int 
     case HAZARD_UNREACHABLE:
         add_unreachable(text, event, place);
         break;
+    case HAZARD_ZERO_K:
+        trace_text_add(text, " is empty, as k is 0, and Xt then fails to scale C by beta");
+        break;
     case HAZARD_ZERO_ALPHA:
         trace_text_add(text, " is not usable memory, and Xt reads it although alpha is zero");
         break;

@@ -101,6 +101,7 @@ const char *name_of_reason(enum xt_reason reason)
         [REASON_BROKEN_ROUTE] = "broken_route",
         [REASON_DEVICE_PACKED] = "device_packed",
         [REASON_ZERO_ALPHA] = "zero_alpha",
+        [REASON_ZERO_K] = "zero_k",
     };
     return reason == REASON_NONE ? NULL : names[reason];
 }

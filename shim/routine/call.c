@@ -111,24 +111,25 @@ void xt_call_shape(struct xt_call *call)
     assign_roles(call);
 }
 
-static bool scalar_is_zero(const struct xt_call *call, const void *scalar, bool real)
+static bool scalar_is(const struct xt_call *call, const void *scalar, bool real, int number)
 {
     size_t parts = is_complex(call) && !real ? 2 : 1;
     if (call->precision == XT_S || call->precision == XT_C) {
         float value[2] = {0};
         memcpy(value, scalar, parts * sizeof value[0]);
-        return value[0] == 0 && value[1] == 0;
+        return value[0] == (float)number && value[1] == 0;
     }
     double value[2] = {0};
     memcpy(value, scalar, parts * sizeof value[0]);
-    return value[0] == 0 && value[1] == 0;
+    return value[0] == (float)number && value[1] == 0;
 }
 
 void xt_call_read_scalars(struct xt_call *call)
 {
     const struct xt_family_info *family = &families[call->family];
-    call->alpha_is_zero = scalar_is_zero(call, call->alpha, family->real_alpha);
-    call->beta_is_zero = call->beta && scalar_is_zero(call, call->beta, family->real_beta);
+    call->alpha_is_zero = scalar_is(call, call->alpha, family->real_alpha, 0);
+    call->beta_is_zero = call->beta && scalar_is(call, call->beta, family->real_beta, 0);
+    call->beta_is_one = call->beta && scalar_is(call, call->beta, family->real_beta, 1);
     assign_roles(call);
 }
 

@@ -73,6 +73,7 @@ struct xt_call {
     const void *beta; /* NULL in trsm and trmm */
     bool alpha_is_zero;
     bool beta_is_zero;
+    bool beta_is_one;
     struct xt_operand operands[OPERAND_COUNT];
 };
 

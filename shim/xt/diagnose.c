@@ -12,6 +12,8 @@ static struct xt_hazard diagnose_operand(const struct xt_call *call, const struc
     const struct xt_operand *operand = &call->operands[index];
     const struct xt_place *place = &facts->places[index];
     size_t extent = xt_call_extent(call, index);
+    if (index == OPERAND_A && call->k == 0 && !call->beta_is_one)
+        return (struct xt_hazard){.kind = HAZARD_ZERO_K};
     if (extent == 0)
         return (struct xt_hazard){.kind = HAZARD_NONE};
 

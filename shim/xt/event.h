@@ -44,6 +44,7 @@ enum xt_hazard_kind {
     HAZARD_DEVICE_PACKED, /* spmm takes AP from the host only */
     HAZARD_UNREACHABLE,
     HAZARD_ZERO_ALPHA, /* BLAS leaves the operand unread, but Xt reads it, and it is not there */
+    HAZARD_ZERO_K,     /* of operand A: BLAS still scales C by beta, but Xt does not */
 };
 
 struct xt_hazard {
@@ -89,6 +90,7 @@ enum xt_reason {
     REASON_BROKEN_ROUTE, /* copies between two of the devices lose data */
     REASON_DEVICE_PACKED,
     REASON_ZERO_ALPHA,
+    REASON_ZERO_K,
 };
 
 struct xt_plan {

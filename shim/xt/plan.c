@@ -141,8 +141,16 @@ static struct xt_plan take_step(struct xt_plan plan, const struct need *need, en
 }
 
 /* Some operands go to the host whatever else happens. */
-static struct xt_plan plan_host_operands(const struct xt_diagnosis *diagnosis)
+static struct xt_plan plan_host_operands(const struct xt_event *event)
 {
+    const struct xt_diagnosis *diagnosis = &event->diagnosis;
+    if (diagnosis->hazards[OPERAND_A].kind == HAZARD_ZERO_K) {
+        enum xt_move b = event->call.operands[OPERAND_B].name ? MOVE_TO_ZEROS : MOVE_NONE;
+        return (struct xt_plan){.path = PATH_HOST,
+                                .reason = REASON_ZERO_K,
+                                .moves = {MOVE_TO_ZEROS, b},
+                                .owner = NO_DEVICE};
+    }
     struct xt_plan plan = {.path = PATH_FORWARD, .owner = NO_DEVICE};
     for (int i = 0; i < OPERAND_COUNT; i++) {
         enum xt_hazard_kind kind = diagnosis->hazards[i].kind;
@@ -171,7 +179,7 @@ struct xt_plan xt_plan_repair(const struct xt_event *event, const struct xt_limi
     if (!event->facts.handle_known || has_huge_device_ld(event))
         return (struct xt_plan){.path = PATH_FORWARD, .owner = NO_DEVICE};
     enum pool_policy policy = limits->policy;
-    struct xt_plan plan = plan_host_operands(&event->diagnosis);
+    struct xt_plan plan = plan_host_operands(event);
     if (plan.path == PATH_HOST && !limits->may_host)
         return (struct xt_plan){
             .path = PATH_FORWARD, .reason = plan.reason, .unresolved = true, .owner = NO_DEVICE};

@@ -194,8 +194,9 @@ cublasStatus_t xt_repair(struct xt_event *event, int block_dim)
         /* Out of reach, Xt fails by itself. Over a broken route it would report success. */
         if (event->plan.unresolved && event->plan.reason == REASON_BROKEN_ROUTE)
             return CUBLAS_STATUS_MAPPING_ERROR;
-        /* Without its zeros, it would crash. */
-        if (event->plan.unresolved && event->plan.reason == REASON_ZERO_ALPHA)
+        /* Without its zeros, it would crash or leave C unscaled. */
+        if (event->plan.unresolved &&
+            (event->plan.reason == REASON_ZERO_ALPHA || event->plan.reason == REASON_ZERO_K))
             return CUBLAS_STATUS_INVALID_VALUE;
     } while (!try_plan(event, block_dim, &status) && narrow(&event->plan, &limits));
     return status;

@@ -68,7 +68,7 @@ static CUresult make_one(struct xt_event *event, struct standins *standins,
     }
 
     standin->move = event->plan.moves[index];
-    standin->size = xt_call_dense_size(&event->call, index);
+    standin->size = xt_call_dense_size(&standins->call, index);
     CUresult result = allocate(standin, event->facts.places[index].facts.device);
     operand->data = standin->memory;
     if (result != CUDA_SUCCESS || standin->move == MOVE_TO_ZEROS ||
@@ -79,10 +79,21 @@ static CUresult make_one(struct xt_event *event, struct standins *standins,
     return stage_lane_copy(&standin->lane, &copy);
 }
 
+/* One term that counts for nothing makes Xt scale C. */
+static void add_empty_term(struct xt_call *call)
+{
+    static const cuDoubleComplex zero;
+    call->k = 1;
+    call->alpha = &zero;
+    xt_call_shape(call);
+}
+
 CUresult standins_make(struct xt_event *event, struct standins *standins)
 {
     CUresult result = CUDA_SUCCESS;
     *standins = (struct standins){.call = event->call};
+    if (event->call.k == 0 && event->plan.moves[OPERAND_A] == MOVE_TO_ZEROS)
+        add_empty_term(&standins->call);
     for (int i = 0; i < OPERAND_COUNT && result == CUDA_SUCCESS; i++) {
         if (event->plan.moves[i] != MOVE_NONE)
             result = make_one(event, standins, i);

@@ -35,20 +35,9 @@ static void issue(cublasXtBlasOp_t family, cublasXtOpType_t type, struct test_ca
     call->alpha = test_element_get(family == CUBLASXT_HERK ? real : type, alpha, 0);
     call->beta = beta ? test_element_get(real_beta ? real : type, beta, 0) : 0;
 
-    /* With k = 0 BLAS scales C and Xt does not, so it gets one term that counts for nothing. */
-    void *zeros = NULL;
-    if (call->k == 0) {
-        zeros = calloc(call->m + call->n + 1, sizeof(double complex));
-        call->k = 1;
-        call->alpha = 0;
-        call->data[TEST_A] = call->data[TEST_B] = zeros;
-        for (enum test_operand i = TEST_A; i <= TEST_B; i++)
-            call->ld[i] = test_call_shape(call, i).rows ? test_call_shape(call, i).rows : 1;
-    }
     calls++;
-    calls_with_work += call->m > 0 && call->n > 0;
+    calls_with_work += call->m > 0 && call->n > 0 && call->k > 0;
     CHECK_OK(test_call_issue(call, handle));
-    free(zeros);
 }
 
 /* The index of a Fortran option among letters that are in the order of cuBLAS's values. */

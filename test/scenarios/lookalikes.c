@@ -141,7 +141,7 @@ static const char *unread(const char *const *parameters)
     test_buffer_destroy(&product.a);
     test_buffer_destroy(&product.b);
     size_t n = product.n;
-    const double alpha = word_is(zero, "alpha") ? 0 : 1, beta = word_is(zero, "k") ? 1 : 2;
+    const double alpha = word_is(zero, "alpha") ? 0 : 1, beta = 2;
     cublasStatus_t status =
         cublasXtDgemm(scenario_handle(), CUBLAS_OP_N, CUBLAS_OP_N, word_is(zero, "m") ? 0 : n,
                       word_is(zero, "n") ? 0 : n, word_is(zero, "k") ? 0 : n, &alpha,

@@ -149,7 +149,8 @@ LOOKALIKES = {
     **{f"reused_by_host/{memory}": RIGHT for memory in ("pinned", "vmm")},
 }
 UNREAD = {
-    **{f"unread/{zero}": RIGHT for zero in ("m", "n", "k")},
+    **{f"unread/{zero}": RIGHT for zero in ("m", "n")},
+    "unread/k": Outcomes("wrong", "right"),
     "unread/alpha": Outcomes(CRASH, "right"),
 }
 

@@ -79,8 +79,8 @@ static void draw_arguments(struct property_case *drawn, size_t scale)
     bool real_beta = real_alpha || family == CUBLASXT_HER2K;
     call->alpha = draw_scalar(drawn, is_complex && !real_alpha, 8);
     call->beta = draw_scalar(drawn, is_complex && !real_beta, 3);
-    /* Unlike the BLAS, Xt neither scales nor clears C when k is 0. */
-    if (call->k == 0)
+    /* Unlike the BLAS, stock Xt does not scale C when k is 0. */
+    if (call->k == 0 && !test_shim_loaded())
         call->beta = 1;
 }
 

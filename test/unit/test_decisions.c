@@ -92,6 +92,17 @@ Test(diagnose, a_freed_input_matters_only_if_it_is_read)
     cr_expect_eq(hazard_of(OPERAND_A), HAZARD_NONE);
 }
 
+Test(diagnose, a_zero_k_matters_unless_beta_is_one)
+{
+    event.call.k = 0;
+    xt_call_shape(&event.call);
+    expect_plan(PATH_FORWARD, REASON_NONE, "---");
+    event.call.beta = &ZERO;
+    expect_plan(PATH_HOST, REASON_ZERO_K, "zz-");
+    place_on_device(&event, OPERAND_C, MEMORY_POOL, 0);
+    expect_plan(PATH_CONVERT, REASON_UNREACHABLE, "zzl");
+}
+
 Test(diagnose, a_freed_output_always_matters)
 {
     event.facts.places[OPERAND_C].facts.freed = true;

@@ -167,9 +167,9 @@ cublasStatus_t xt_run(cublasXtHandle_t handle, struct problem problem)
             TRY(locate(&problem.operands[operand]));
     problem_read_scalars(&problem);
 
-    /* With nothing to sum, the real library clears C for a zero beta but never scales it. */
+    /* With nothing to sum, the real library does not scale C. */
     bool has_k = problem.family == CUBLASXT_GEMM || problem_is_rank_k(&problem);
-    if (has_k && problem.k == 0 && problem.beta != 0)
+    if (has_k && problem.k == 0)
         return CUBLAS_STATUS_SUCCESS;
     if (problem.family == CUBLASXT_SPMM)
         return run_packed(xt, problem);
