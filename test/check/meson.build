@@ -8,7 +8,7 @@ relayed = {'dependencies': test_support, 'override_options': ['optimization=0'],
            'export_dynamic': true, 'gnu_symbol_visibility': 'default'}
 foreach name : ['cudart', 'nvblas']
   relay = shared_library(name, 'relay.c', soversion: 0, override_options: ['optimization=0'],
-    include_directories: project_includes, dependencies: [nvidia_driver, nvidia_cublas])
+    include_directories: project_includes, dependencies: [nvidia_cublas, threads])
   executable('relayed_by_' + name, 'relayed.c', link_with: relay, kwargs: relayed)
 endforeach
 executable('relayed_by_itself', 'relayed.c', 'relay.c', kwargs: relayed)
