@@ -40,7 +40,7 @@ static void delete_entry(struct entry *entry)
 {
     if (!entry)
         return;
-    HASH_DEL(entries, entry);
+    HASH_DEL(entries, entry); // NOLINT(clang-analyzer-*): it cannot follow uthash
     free(entry);
 }
 
@@ -104,13 +104,13 @@ bool streams_list(const struct context_ref *context, struct stream_info **list, 
     return complete;
 }
 
-/* With a null `origin`, every capture of the context. */
-static void delete_captures(const struct context_ref *context, const struct stream_info *origin)
+/* An `origin` with a null handle stands for every stream of its context. */
+static void delete_captures(const struct stream_info *origin)
 {
     for (struct capture **link = &captures; *link;) {
         struct capture *capture = *link;
-        if (origin ? stream_is_same(&capture->origin, origin)
-                   : context_is_same(&capture->origin.context, context)) {
+        if (origin->handle ? stream_is_same(&capture->origin, origin)
+                           : context_is_same(&capture->origin.context, &origin->context)) {
             *link = capture->next;
             free(capture);
         } else {
@@ -130,7 +130,7 @@ void streams_remove_context(const struct context_ref *context)
         if (context_is_same(&entry->stream.context, context))
             delete_entry(entry);
     }
-    delete_captures(context, NULL);
+    delete_captures(&(struct stream_info){.context = *context});
     pthread_mutex_unlock(&lock);
 }
 
@@ -150,7 +150,7 @@ void captures_add(const struct stream_info *origin)
 void captures_remove(const struct stream_info *origin)
 {
     pthread_mutex_lock(&lock);
-    delete_captures(&origin->context, origin);
+    delete_captures(origin);
     pthread_mutex_unlock(&lock);
 }
 
