@@ -66,6 +66,7 @@ def run_cupy():
 
 
 def run_numba():
+    np.row_stack = np.vstack  # numba-cuda 0.30 needs this name, which NumPy 2.5 has dropped
     from numba import cuda
 
     @cuda.jit
