@@ -102,6 +102,9 @@ static const char *find_general_cause(const struct xt_event *event)
         return "an option is out of range";
     if (event->plan.unresolved && event->plan.reason == REASON_BROKEN_ROUTE)
         return "copies between the devices lose data, and no other way was open";
+    if (event->plan.unresolved && status == CUBLAS_STATUS_INVALID_VALUE)
+        return "Xt needs zeros on the host for a zero alpha or k, and stuck GPU work or a lack of "
+               "memory rules that out";
     if (event->outcome.fast_tried && event->outcome.fast.outcome == FAST_FAILED)
         return event->outcome.fast.reason;
     if (status == CUBLAS_STATUS_ALLOC_FAILED)
