@@ -27,6 +27,7 @@ PARTS = ["fast", "floor", "stock", "tuned", "nvblas", "overhead"]
 MISSED = 3  # the exit status
 NVBLAS_ORDER = 8192
 REPEATS = 5
+STOCK_BLOCK = 1024
 SECONDS = 0.1  # of repeats, beyond those asked for
 WORTH_REPEATING_MS = 500
 
@@ -53,7 +54,8 @@ def measure_xt(timer: Timer, case: Case, **options: Any) -> Results:
 
 
 def measure_tuned(timer: Timer, case: Case) -> Results:
-    """Halves the block size from the largest side until calls get clearly slower."""
+    """Halves the block size from the largest side until calls get clearly slower. Where calls are
+    short it goes on to Xt's default, since a thin shape can have more than one minimum."""
     tried: dict[tuple[int, bool], float] = {}
     repeats = 3 if max(case.sizes) <= 2048 else 0
     for pinning in (True, False) if "pageable" in case.memory else (False,):
@@ -65,7 +67,8 @@ def measure_tuned(timer: Timer, case: Case) -> Results:
                 block //= 2
                 continue
             tried[block, pinning] = ms
-            if ms > 1.3 * min(tried.values()):
+            costly = ms > WORTH_REPEATING_MS / 4
+            if ms > 1.3 * min(tried.values()) and (costly or block <= STOCK_BLOCK):
                 break
             block //= 2
     if not tried:
