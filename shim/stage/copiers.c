@@ -93,7 +93,8 @@ static void *copier_main(void *unused)
 }
 
 /* The CPUs are the process's, not the calling thread's, which a runtime may have bound to one.
- * One of them is left for the caller, and the program's signals are never delivered here. */
+ * One of them is left for the caller. The program's signals are never delivered here, except for
+ * faults in its memory: blocked, those would kill a program that has a handler for them. */
 static void start_copiers(void)
 {
     cpu_set_t cpus[8];
@@ -108,6 +109,8 @@ static void start_copiers(void)
 
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
     while (atomic_load(&crew.threads) < wanted &&

@@ -5,7 +5,11 @@
 #include <float.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     CALLERS = 6,
@@ -112,6 +116,33 @@ static const char *half_registered(const char *const *parameters)
     return right ? "right" : "wrong";
 }
 
+static uintptr_t page_size;
+
+static void unprotect_page(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)context;
+    void *page = (void *)((uintptr_t)info->si_addr & -page_size);
+    if (mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)
+        abort();
+}
+
+/* CALL: the pages of a pageable C become writable when they fault, as under a garbage collector. */
+static const char *write_barrier(const char *const *parameters)
+{
+    struct trial trial = trial_create(parameters);
+    struct sigaction action = {.sa_sigaction = unprotect_page, .sa_flags = SA_SIGINFO}, before;
+    page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    uintptr_t c = (uintptr_t)trial.buffers[TEST_C].data, start = (c + page_size) & -page_size;
+    size_t size = (c + trial.buffers[TEST_C].size - start) & -page_size;
+    CHECK_OK(sigaction(SIGSEGV, &action, &before));
+    CHECK_OK(mprotect((void *)start, size, PROT_READ));
+    const char *verdict = trial_run(&trial, handle());
+    CHECK_OK(mprotect((void *)start, size, PROT_READ | PROT_WRITE));
+    CHECK_OK(sigaction(SIGSEGV, &before, NULL));
+    trial_destroy(&trial);
+    return verdict;
+}
+
 /* CALL, with n = 1: C has one column, so its ld can be beyond 32 bits without the memory. */
 static const char *wide(const char *const *parameters)
 {
@@ -213,6 +244,7 @@ const struct scenario scenarios[] = {
     {"crowd", crowd},
     {"own_context", own_context},
     {"half_registered", half_registered},
+    {"write_barrier", write_barrier},
     {"wide", wide},
     {"capturing", capturing},
     {"blocked", blocked},

@@ -67,6 +67,11 @@ def test_awkward_operands(run):
     assert methods(result) == ["staged", "streamed", "resident"]
 
 
+@pytest.mark.sim_only
+def test_the_program_can_handle_faults_in_its_operands(run):
+    assert run_calls(run, "write_barrier/dgemm/1500x1400x2/-/pageable").paths == ["fast"]
+
+
 def test_the_environment_cannot_lower_the_precision(run):
     env = {"NVIDIA_TF32_OVERRIDE": 1, "CUBLAS_EMULATE_SINGLE_PRECISION": 1}
     assert run_calls(run, "precision", env=env).paths == ["fast"]
