@@ -50,7 +50,8 @@ struct device_list task_devices(const struct fast_request *request)
             favourite = place->device;
         }
     }
-    if (!any_on_host && homes && homes == device_bit(favourite))
+    /* An operand that spans several mappings can end out of its first device's reach. */
+    if (!any_on_host && (homes & able) && homes == device_bit(favourite))
         return (struct device_list){.count = 1, .ordinals = {favourite}};
 
     struct device_list list = {0};

@@ -153,6 +153,28 @@ static const char *wide(const char *const *parameters)
     return verdict;
 }
 
+/* Every operand starts on device 0, but A ends in a mapping that only device 1 reaches. */
+static const char *straddling(const char *const *parameters)
+{
+    (void)parameters;
+    struct test_product product = test_product_create(SCENARIO_N, TEST_LEGACY, 0), split = product;
+    size_t piece = test_vmm_granularity(0);
+    CUdeviceptr base;
+    CUmemAccessDesc second = {{CU_MEM_LOCATION_TYPE_DEVICE, 1}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CHECK_OK(cuMemAddressReserve(&base, 2 * piece, 0, 0, 0));
+    test_vmm_map(base, piece, 0);
+    test_vmm_map(base + piece, piece, 1);
+    CHECK_OK(cuMemSetAccess(base, piece, &second, 1));
+    void *a = (void *)(base + piece - product.a.size / 2);
+    split.a = (struct test_buffer){TEST_VMM, 1, test_primary_context(1), a, product.a.size};
+    test_product_load(&split);
+    const char *verdict = test_product_verdict(&split, test_product_run(&split, handle()));
+    CHECK_OK(cuMemUnmap(base, 2 * piece));
+    CHECK_OK(cuMemAddressFree(base, 2 * piece));
+    test_product_destroy(&product);
+    return verdict;
+}
+
 /* CALL: while a stream captures a graph. */
 static const char *capturing(const char *const *parameters)
 {
@@ -246,6 +268,7 @@ const struct scenario scenarios[] = {
     {"half_registered", half_registered},
     {"write_barrier", write_barrier},
     {"wide", wide},
+    {"straddling", straddling},
     {"capturing", capturing},
     {"blocked", blocked},
     {"legacy_writer", legacy_writer},

@@ -167,3 +167,8 @@ def test_devices_share_the_output(run):
 @pytest.mark.sim_only
 def test_resident_operands_stay_on_their_device(run):
     assert counted(run, "tiles", "dgemm/300/-/pool@1", "select/01", devices=2) == [0, 1]
+
+
+@pytest.mark.sim_only
+def test_an_operand_that_its_first_device_cannot_reach_is_not_resident(run):
+    assert methods(run_calls(run, "select/1", "straddling", devices=2)) == ["staged"]
