@@ -13,12 +13,33 @@ static bool is_ordinary_pinned(const struct pointer_facts *place)
     return place->kind == MEMORY_PINNED && place->context && !place->pool;
 }
 
+/* Exact for parts of one matrix; with different lds, any two whose ranges meet overlap. */
+static bool operands_overlap(const struct xt_call *call, enum xt_operand_index one,
+                             enum xt_operand_index other)
+{
+    bool in_order = (uintptr_t)call->operands[one].data <= (uintptr_t)call->operands[other].data;
+    const struct xt_operand *first = &call->operands[in_order ? one : other];
+    const struct xt_operand *second = &call->operands[in_order ? other : one];
+    size_t distance = (uintptr_t)second->data - (uintptr_t)first->data;
+    size_t unit = xt_call_element_size(call);
+    if (distance >= xt_call_extent(call, in_order ? one : other))
+        return false;
+    if (first->ld != second->ld || distance % unit != 0)
+        return true;
+    size_t row = distance / unit % first->ld;
+    return row < first->rows || row + second->rows > first->ld;
+}
+
 const char *task_obstacle(const struct fast_request *request)
 {
     const struct xt_call *call = request->call;
     const struct xt_family_info *family = xt_family_info(call->family);
     if (call->k == 0)
         return "k is 0";
+    /* Stock Xt gets this right within one tile. Here C would be written before all is read. */
+    if (call->family == XT_GEMM && (operands_overlap(call, OPERAND_A, OPERAND_C) ||
+                                    operands_overlap(call, OPERAND_B, OPERAND_C)))
+        return "C overlaps an input";
     bool rank_update = family->form == FORM_RANK_K || family->form == FORM_RANK_2K;
     if (rank_update && is_complex(call) &&
         call->transa == (family->hermitian ? CUBLAS_OP_T : CUBLAS_OP_C))

@@ -91,6 +91,21 @@ static const char *crowd(const char *const *parameters)
     return right ? "right" : "wrong";
 }
 
+/* ROW/COLUMN: A and C are parts of one matrix, and C starts at that element of A. Only the path is
+ * of interest, so all values are zero. */
+static const char *submatrices(const char *const *parameters)
+{
+    const size_t n = 8, ld = 3 * n;
+    double *matrix = calloc(ld * ld, sizeof *matrix), b[8 * 8] = {0};
+    CHECK(matrix);
+    double *a = matrix + n + n * ld;
+    double *c = a + strtol(parameters[0], NULL, 10) + strtol(parameters[1], NULL, 10) * (long)ld;
+    cublasStatus_t status = cublasXtDgemm(handle(), CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &(double){1},
+                                          a, ld, b, n, &(double){1}, c, ld);
+    free(matrix);
+    return status == CUBLAS_STATUS_SUCCESS ? "right" : "error";
+}
+
 /* CALL: in a context of the program's own, which also owns the operands. */
 static const char *own_context(const char *const *parameters)
 {
@@ -264,6 +279,7 @@ const struct scenario scenarios[] = {
     {"call", call},
     {"count", count},
     {"crowd", crowd},
+    {"submatrices", submatrices},
     {"own_context", own_context},
     {"half_registered", half_registered},
     {"write_barrier", write_barrier},

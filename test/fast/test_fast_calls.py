@@ -1,5 +1,7 @@
 """Calls that are large enough for each of the fast path's methods; see calls.c and trial.h."""
 
+import itertools
+
 import pytest
 
 FAST = {"FAST": 1}
@@ -121,6 +123,21 @@ def test_a_cpu_ratio_goes_to_stock_xt(run):
 def test_a_call_that_does_not_fit_goes_to_stock_xt(run):
     result = run_calls(run, "call/dsymm/400/-/pageable", settings={"MEMORY_LIMIT": "1M"})
     assert (methods(result), result.counters["fast"]) == (["declined"], 0)
+
+
+@pytest.mark.sim_only
+def test_a_gemm_in_place_goes_to_stock_xt(run):
+    """BLAS forbids it, but stock Xt gets it right while the matrices are one tile."""
+    result = run_calls(run, "call/dgemm/600/i/pageable", settings={"MEMORY_LIMIT": "1M"})
+    assert result.calls[0]["fast"]["reason"] == "C overlaps an input"
+
+
+@pytest.mark.sim_only
+def test_neighbouring_submatrices_do_not_overlap(run):
+    starts = list(itertools.product([-8, -7, 0, 7, 8], repeat=2))
+    result = run_calls(run, *(f"submatrices/{row}/{column}" for row, column in starts))
+    apart = [8 in (abs(row), abs(column)) for row, column in starts]
+    assert [path == "fast" for path in result.paths] == apart
 
 
 @pytest.mark.sim_only
