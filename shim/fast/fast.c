@@ -24,6 +24,7 @@ struct run {
     struct device_list devices;
     struct scalars scalars;
     struct fast_result result;
+    bool too_large;
 };
 
 static bool hold_primary(int device, struct context_ref *context)
@@ -114,7 +115,7 @@ static bool prepare_lane(struct run *run, struct lane *lane, size_t sharers)
         room = size_min(lane->layout.bytes, free_bytes / sharers) / 4 * 3;
     }
     run->result.reason = "the operands do not fit in the device memory that the call may take";
-    run->result.block_dim = layout_stock_block_dim(&lane->task.call, room);
+    run->too_large = true;
     return false;
 }
 
@@ -229,6 +230,24 @@ static bool legacy_streams_are_idle(device_set devices)
     return idle;
 }
 
+/* Stock Xt takes the same tiles on every selected device. The limit may exceed what is free. */
+static size_t room_for_stock_xt(const struct device_list *devices)
+{
+    size_t least = SIZE_MAX;
+    for (int i = 0; i < devices->count; i++) {
+        struct context_ref context;
+        size_t room = 0, free_bytes, total;
+        if (!hold_primary(devices->ordinals[i], &context))
+            return 0;
+        if (DRIVER(cuCtxSetCurrent, context.handle) == CUDA_SUCCESS &&
+            DRIVER(cuMemGetInfo_v2, &free_bytes, &total) == CUDA_SUCCESS)
+            room = size_min(stage_room(context.device), free_bytes / 2);
+        contexts_drop(&context);
+        least = size_min(least, room / count_sharers(devices, devices->count, i));
+    }
+    return least;
+}
+
 struct fast_result fast_run(const struct fast_request *request)
 {
     struct run run = {.request = request, .result.reason = task_obstacle(request)};
@@ -248,6 +267,9 @@ struct fast_result fast_run(const struct fast_request *request)
         run_on_devices(&run);
     else
         run.result.reason = "the legacy stream may have work that only stock Xt would wait for";
+    if (run.too_large)
+        run.result.block_dim =
+            layout_stock_block_dim(request->call, room_for_stock_xt(&request->handle->devices));
     (void)DRIVER_INSIST(cuCtxPopCurrent_v2, &popped);
     return run.result;
 }

@@ -262,6 +262,21 @@ static const char *precision(const char *const *parameters)
     return exact ? "right" : "rounded";
 }
 
+/* [LABEL]: an ssyrk whose C takes 209 MiB, with next to no arithmetic. */
+static const char *large_syrk(const char *const *parameters)
+{
+    (void)parameters;
+    const size_t n = 7400;
+    float *a = calloc(n + n * n, sizeof *a), *c = a + n;
+    CHECK(a);
+    a[n - 1] = 3;
+    cublasStatus_t status = cublasXtSsyrk(handle(), CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, n, 1,
+                                          &(float){1}, a, n, &(float){0}, c, n);
+    bool right = status == CUBLAS_STATUS_SUCCESS && c[n * n - 1] == 9;
+    free(a);
+    return right ? "right" : "wrong";
+}
+
 /* RATIO/CALL: the handle gives the CPU that share of a dgemm. */
 static const char *cpu_ratio(const char *const *parameters)
 {
@@ -289,6 +304,7 @@ const struct scenario scenarios[] = {
     {"blocked", blocked},
     {"legacy_writer", legacy_writer},
     {"precision", precision},
+    {"large_syrk", large_syrk},
     {"cpu_ratio", cpu_ratio},
     {0},
 };

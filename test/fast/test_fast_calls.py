@@ -113,6 +113,14 @@ def test_it_is_off_by_default(run):
 
 
 @pytest.mark.sim_only
+def test_a_larger_block_must_fit_on_every_selected_device(run):
+    expected = {"0": 2048, "1": None, "01": None, "00": None}
+    steps = [f"{step}/{devices}" for devices in expected for step in ("select", "large_syrk")]
+    result = run_calls(run, *steps, settings={"MEMORY_LIMIT": "200M"}, devices=2, memory="2G,64M")
+    assert [call["fast"].get("block_dim") for call in result.calls] == list(expected.values())
+
+
+@pytest.mark.sim_only
 def test_a_cpu_ratio_goes_to_stock_xt(run):
     call = "gemm/100/-/pageable"
     result = run_calls(run, f"cpu_ratio/0.5/d{call}", f"call/s{call}", f"cpu_ratio/0/d{call}")
