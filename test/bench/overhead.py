@@ -127,6 +127,16 @@ class Bench:
             )
             self.row(title, compare(before, after, self.seconds(seconds)), limit)
 
+    def least(self) -> None:
+        worker = self.pairs[0][0]
+        self.heading("One process, no shim", "Xt dgemm 512", "After it")
+        for title, work in [
+            ("`cuCtxSynchronize`", "small_xt_after_wait"),
+            ("Five pointer queries and a context event", "small_xt_after_queries"),
+        ]:
+            before, after = [worker.sampler("small_xt", 1)], [worker.sampler(work, 1)]
+            self.row(title, compare(before, after, self.seconds(2)))
+
     def today(self) -> None:
         self.heading("Cure", "By hand, no shim", "Shim")
         for title, by_hand, work, count in [
@@ -199,6 +209,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "registry": Bench.registry,
     "calls": Bench.calls,
     "entries": Bench.entries,
+    "least": Bench.least,
     "today": Bench.today,
     "trace": Bench.trace,
     "torch": Bench.torch,

@@ -136,10 +136,30 @@ static void multiply(double *matrices[3], size_t n, long count)
                                 matrices[1], n, &zero, matrices[2], n));
 }
 
+static double *small_matrices[3];
+
 static void small_xt(long count)
 {
-    static double *matrices[3];
-    multiply(matrices, small_order, count);
+    multiply(small_matrices, small_order, count);
+}
+
+/* The driver calls that no shim can do without: where five pointers lead, and one idle wait. */
+static void small_xt_after_queries(long count)
+{
+    static CUevent event;
+    if (!event)
+        CHECK_OK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    const void *pointers[] = {small_matrices[0], small_matrices[1], small_matrices[2], &one, &zero};
+    CUpointer_attribute question = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type;
+    for (long i = 0; i < count; i++) {
+        for (size_t j = 0; j < 5 && pointers[0]; j++)
+            CHECK_OK(
+                cuPointerGetAttributes(1, &question, (void *[]){&type}, (CUdeviceptr)pointers[j]));
+        CHECK_OK(cuCtxRecordEvent(context, event));
+        CHECK_OK(cuEventSynchronize(event));
+        small_xt(1);
+    }
 }
 
 static void small_xt_after_wait(long count)
@@ -182,6 +202,7 @@ static const struct work {
     {"launch", launch, true},
     {"small_xt", small_xt, false},
     {"small_xt_after_wait", small_xt_after_wait, false},
+    {"small_xt_after_queries", small_xt_after_queries, false},
     {"large_xt", large_xt, false},
     {"empty_gemm", empty_gemm, true},
 };
