@@ -20,7 +20,7 @@ repair_sources = files(
 
 loader_sources = files(
   'hook/loader_entries.S', 'hook/lookup.c', 'hook/rebind.c', 'hook/slots.c', 'hook/unload.c',
-  'real/imports.c', 'real/scope.c')
+  'hook/walks.c', 'real/imports.c', 'real/scope.c')
 
 hook_sources = files(
   'hook/call.c', 'hook/dispatch.c', 'hook/entries.c', 'hook/fork.c',
@@ -34,4 +34,5 @@ shim_exports = files('exports.map')
 # -Bsymbolic-functions makes the address of an export the shim's own, whoever else defines that name.
 # Plain -Bsymbolic would also put the shim first in its own RTLD_DEFAULT look-ups.
 shim_link_args = ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
-                  '-Wl,-Bsymbolic-functions', '-Wl,-z,nodelete']
+                  '-Wl,-Bsymbolic-functions', '-Wl,-z,nodelete',
+                  '-Wl,--wrap=dl_iterate_phdr']

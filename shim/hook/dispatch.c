@@ -3,6 +3,7 @@
 #include "shim/check/check.h"
 #include "shim/hook/fork.h"
 #include "shim/hook/handlers.h"
+#include "shim/hook/walks.h"
 #include "shim/observe/observe.h"
 #include "shim/process/settings.h"
 
@@ -28,6 +29,7 @@ static void start(void)
         /* Complaints go where the settings say, so they take a second reading. */
         struct settings again;
         pthread_atfork(NULL, NULL, hook_after_fork);
+        walks_exclude_forks();
         observe_start();
         settings_parse(environ, &again, warn_of_setting, NULL);
         bool watched = shim_settings.log_level > 0 || shim_settings.mode == MODE_CHECK;

@@ -8,12 +8,16 @@
  *   resolve RESOLVER NAME VERSION FLAGS        calls what a cuGetProcAddress finds
  *   locate RESOLVER NAME VERSION FLAGS         says where that lies; "-" is the empty name
  *   fork                                       a child takes the remaining steps first
+ *   walk                                       a thread stays in dl_iterate_phdr until a fork
  *   maps FILE                                  prints the protections of that library's pages
  *
  * ROUTE is linked, handle, program, default or next. RESOLVER is 1 or 2, for the export of that
  * version, or the CUDA version at which the second is asked for itself, as the runtime does.
  */
 #include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -144,11 +148,32 @@ static void *resolve(char **words, bool tell)
     return found;
 }
 
+static sem_t walking, may_go_on;
+
+static int pause_walk(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)module, (void)size, (void)data;
+    return sem_post(&walking) == 0 && sem_wait(&may_go_on) == 0;
+}
+
+static void *walk(void *argument)
+{
+    dl_iterate_phdr(pause_walk, NULL);
+    return argument;
+}
+
+static void start_walk(void)
+{
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, walk, NULL) == 0 && sem_wait(&walking) == 0, "no thread");
+}
+
 static void let_child_go_first(void)
 {
     int status = 0;
     pid_t child = fork();
     require(child == 0 || (waitpid(child, &status, 0) == child && status == 0), "the child failed");
+    sem_post(&may_go_on);
 }
 
 static void print_protections(const char *file)
@@ -181,6 +206,8 @@ static void take_step(const char *verb, char **words)
         resolve(words, true);
     else if (is(verb, "fork"))
         let_child_go_first();
+    else if (is(verb, "walk"))
+        start_walk();
     else if (is(verb, "maps"))
         print_protections(words[0]);
     else
@@ -190,6 +217,8 @@ static void take_step(const char *verb, char **words)
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IONBF, 0);
+    sem_init(&walking, 0, 0);
+    sem_init(&may_go_on, 0, 0);
     for (int i = 1; i < argc; i++) {
         char *words[MAX_WORDS + 1] = {0};
         for (int count = 0; count < MAX_WORDS; count++)

@@ -1,5 +1,6 @@
 # Down to the `if`, only the C library is needed: it is also built for glibc 2.28 and aarch64.
-common = {'include_directories': project_includes, 'dependencies': dl, 'build_rpath': '$ORIGIN'}
+common = {'include_directories': project_includes, 'dependencies': [dl, threads],
+          'build_rpath': '$ORIGIN'}
 
 stand_in_driver = shared_library('cuda', 'stand_in_driver.c', soversion: '1',
   link_args: '-Wl,-Bsymbolic', kwargs: common)
@@ -41,7 +42,7 @@ foreach name, how : {
 endforeach
 shared_library('outer', 'outer.c', name_prefix: '', link_with: plugins['lazy'], kwargs: common)
 
-foreach name : ['dlsym_interposer', 'cuda_interposer']
+foreach name : ['dlsym_interposer', 'cuda_interposer', 'slow_walk']
   shared_library(name, name + '.c', name_prefix: '', kwargs: common)
 endforeach
 
@@ -70,7 +71,7 @@ if get_option('tests') == 'all'
   endif
   foreach name, flags : hosts
     executable('host_' + name, 'host.c', c_args: flags, link_args: flags,
-      include_directories: project_includes, dependencies: dl)
+      include_directories: project_includes, dependencies: [dl, threads])
   endforeach
 
   foreach major, library : {'13': sim_libraries[1], '12': sim_libraries[2]}

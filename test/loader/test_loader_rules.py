@@ -136,3 +136,14 @@ def test_both_sides_of_a_fork(platform):
     result = platform.check(*steps, arrive=arrive, seen=[DGEMM] * 3)
     parent, child, parent_again = (call["pid"] for call in result.calls)
     assert parent == parent_again != child
+
+
+def test_a_child_forked_while_the_loaders_lock_is_held_can_still_end(platform):
+    steps = ["open libcublas.so.13", "walk", "fork", "call handle whoami"]
+    platform.check(*steps, arrive=["cublas13 whoami"] * 2, seen=[], timeout=30)
+
+
+def test_a_fork_waits_for_the_shims_own_hold_on_that_lock(platform):
+    steps = ["call linked cuInit", "call default start_slow_lookup", "fork", f"call linked {DGEMM}"]
+    result = platform(*steps, host="host_for_13", preload=["shim", "slow_walk.so"], timeout=30)
+    assert result.stdout.splitlines() == ["driver cuInit", ARRIVAL, ARRIVAL]
