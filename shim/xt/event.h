@@ -107,6 +107,7 @@ struct xt_wait_report {
     bool ran;
     bool was_busy;  /* there was unfinished work */
     bool timed_out; /* the call went ahead with some work unfinished */
+    bool failed;    /* the driver would not say whether some work had finished */
     int contexts;
     uint64_t duration_ns;
 };

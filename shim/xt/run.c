@@ -57,7 +57,8 @@ static struct fast_result run_fast(const struct xt_event *event)
         return (struct fast_result){.outcome = FAST_DECLINED, .reason = obstacle};
 
     struct fast_request request = {.call = &event->call, .handle = &event->facts.handle};
-    request.unawaited = !shim_settings.sync || event->outcome.wait.timed_out;
+    request.unawaited =
+        !shim_settings.sync || event->outcome.wait.timed_out || event->outcome.wait.failed;
     for (int i = 0; i < OPERAND_COUNT; i++) {
         const struct xt_place *place = &event->facts.places[i];
         request.places[i] = &place->facts;

@@ -207,6 +207,7 @@ void xt_wait(struct xt_event *event)
 
     struct xt_wait_report *report = &event->outcome.wait;
     report->ran = true;
+    report->failed = wait.failure != CUDA_SUCCESS;
     report->timed_out = wait.timed_out || wait.coverage.skipped_stuck;
     report->duration_ns = thread_now_ns() - wait.started_ns;
     if (report->timed_out)
