@@ -15,24 +15,27 @@ CUstream hook_stream(const struct hook_call *call)
 
 void hook_describe_routine(const struct hook_call *call, struct xt_call *routine)
 {
+    uintptr_t words[ARG_KIND_COUNT] = {0};
+    for (int i = 0; i < call->row->arg_count; i++)
+        words[call->row->args[i].kind] = hook_word_at(call, i);
     *routine = (struct xt_call){
         .family = HOOK_FAMILY_OF(call->row->flags),
         .precision = HOOK_PRECISION_OF(call->row->flags),
-        .transa = hook_word(call, ARG_TRANSA),
-        .transb = hook_word(call, ARG_TRANSB),
-        .side = hook_word(call, ARG_SIDE),
-        .uplo = hook_word(call, ARG_UPLO),
-        .diag = hook_word(call, ARG_DIAG),
-        .m = hook_word(call, ARG_M),
-        .n = hook_word(call, ARG_N),
-        .k = hook_word(call, ARG_K),
-        .alpha = hook_pointer(call, ARG_ALPHA),
-        .beta = hook_pointer(call, ARG_BETA),
+        .transa = words[ARG_TRANSA],
+        .transb = words[ARG_TRANSB],
+        .side = words[ARG_SIDE],
+        .uplo = words[ARG_UPLO],
+        .diag = words[ARG_DIAG],
+        .m = words[ARG_M],
+        .n = words[ARG_N],
+        .k = words[ARG_K],
+        .alpha = (void *)words[ARG_ALPHA],
+        .beta = (void *)words[ARG_BETA],
         .operands =
             {
-                {.data = hook_pointer(call, ARG_A), .ld = hook_word(call, ARG_LDA)},
-                {.data = hook_pointer(call, ARG_B), .ld = hook_word(call, ARG_LDB)},
-                {.data = hook_pointer(call, ARG_C), .ld = hook_word(call, ARG_LDC)},
+                {.data = (void *)words[ARG_A], .ld = words[ARG_LDA]},
+                {.data = (void *)words[ARG_B], .ld = words[ARG_LDB]},
+                {.data = (void *)words[ARG_C], .ld = words[ARG_LDC]},
             },
     };
     xt_call_shape(routine);

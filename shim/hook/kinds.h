@@ -118,6 +118,8 @@ enum arg_kind {
     ARG_LDB,
     ARG_C,
     ARG_LDC,
+
+    ARG_KIND_COUNT,
 };
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "shim/process/settings.h"
 #include "shim/process/thread.h"
+#include "shim/real/cublas.h"
 #include "shim/real/driver.h"
 #include "shim/xt/backlog.h"
 
@@ -14,8 +15,17 @@ static bool lock_stream(const struct hook_call *call, struct stream_info *stream
     return true;
 }
 
+/* Xt makes four streams a call. cuBLAS finishes the work on its own streams, or joins it to the
+ * caller's, so no wait needs a record of them. */
+static bool is_made_by_cublas(const struct hook_call *call)
+{
+    return shim_settings.mode == MODE_FIX && cublas_holds_code(call->site);
+}
+
 void after_stream_create(struct hook_call *call)
 {
+    if (is_made_by_cublas(call))
+        return;
     struct stream_info stream = {
         .handle = hook_result(call, ARG_NEW_STREAM),
         .site = call->site,
@@ -31,7 +41,9 @@ void after_stream_create(struct hook_call *call)
 bool before_stream_destroy(struct hook_call *call)
 {
     struct stream_info stream;
-    if (stream_is_default(hook_stream(call)) || !lock_stream(call, &stream))
+    CUstream handle = hook_stream(call);
+    if (stream_is_default(handle) || (is_made_by_cublas(call) && !streams_has(handle)) ||
+        !lock_stream(call, &stream))
         return true;
     if (shim_settings.sync)
         backlog_before_stream_destroy(&stream);

@@ -7,6 +7,7 @@
 
 struct cublas_library {
     struct elf_view view;
+    bool is_nvidias;
     struct cublas_library *next;
 };
 
@@ -39,10 +40,22 @@ struct cublas_library *cublas_library_of(const void *function)
             added = malloc(sizeof *added);
         if (!added)
             return NULL;
-        *added = (struct cublas_library){view, head};
+        *added = (struct cublas_library){view, module_is_cuda(&view), head};
     } while (!atomic_compare_exchange_strong(&libraries, &head, added));
     module_mark_used(view.dynamic);
     return added;
+}
+
+/* A library's code lies between its base and its dynamic section. */
+bool cublas_holds_code(const void *address)
+{
+    const struct cublas_library *library = atomic_load(&libraries);
+    for (; library; library = library->next) {
+        if (library->is_nvidias && (uintptr_t)address >= library->view.base &&
+            (uintptr_t)address < (uintptr_t)library->view.dynamic)
+            return true;
+    }
+    return false;
 }
 
 void *cublas_find(const struct cublas_library *library, const char *name)

@@ -10,6 +10,9 @@ struct cublas_library;
  * is none. The result lives as long as the process. */
 struct cublas_library *cublas_library_of(const void *function);
 
+/* Whether code at `address` belongs to a libcublas that has served Xt. */
+bool cublas_holds_code(const void *address);
+
 /* The library's function of that exported name, or NULL. Costs one hash look-up. */
 void *cublas_find(const struct cublas_library *library, const char *name);
 

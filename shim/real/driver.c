@@ -11,11 +11,11 @@ static const char names[DRIVER_FUNCTION_COUNT][40] = {
 #undef X
 };
 
-static _Atomic(void *) functions[DRIVER_FUNCTION_COUNT];
+_Atomic(void *) driver_functions[DRIVER_FUNCTION_COUNT];
 static atomic_bool missing[DRIVER_FUNCTION_COUNT];
 static SHIM_THREAD_LOCAL bool scope_active;
 
-static void *resolve(enum driver_function function)
+void *driver_resolve(enum driver_function function)
 {
     struct elf_view driver;
     if (atomic_load(&missing[function]) || !module_view_named("libcuda.so", &driver))
@@ -28,14 +28,8 @@ static void *resolve(enum driver_function function)
         module_mark_used(address);
     else
         atomic_store(&missing[function], true);
-    atomic_store(&functions[function], address);
+    atomic_store(&driver_functions[function], address);
     return address;
-}
-
-void *driver_find(enum driver_function function)
-{
-    void *address = atomic_load_explicit(&functions[function], memory_order_acquire);
-    return address ? address : resolve(function);
 }
 
 CUcontext driver_current_context(void)

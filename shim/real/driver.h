@@ -4,6 +4,8 @@
 
 #include "shim/real/cuda.h"
 
+#include <stdatomic.h>
+
 /* X(exported name, its type) */
 #define DRIVER_FUNCTIONS(X)                                                                        \
     X(cuGetErrorName, PFN_cuGetErrorName_v6000)                                                    \
@@ -70,8 +72,15 @@ enum driver_function {
 DRIVER_FUNCTIONS(X)
 #undef X
 
+extern _Atomic(void *) driver_functions[DRIVER_FUNCTION_COUNT];
+void *driver_resolve(enum driver_function function);
+
 /* NULL when no driver is loaded, or the driver is too old to have the function. */
-void *driver_find(enum driver_function function);
+static inline void *driver_find(enum driver_function function)
+{
+    void *address = atomic_load_explicit(&driver_functions[function], memory_order_acquire);
+    return address ? address : driver_resolve(function);
+}
 
 #define DRIVER_HAS(name) (driver_find(DRIVER_##name) != NULL)
 

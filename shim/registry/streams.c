@@ -67,6 +67,14 @@ void streams_remove(CUstream handle)
     pthread_mutex_unlock(&lock);
 }
 
+bool streams_has(CUstream handle)
+{
+    pthread_mutex_lock(&lock);
+    bool has = find_entry(handle) != NULL;
+    pthread_mutex_unlock(&lock);
+    return has;
+}
+
 bool streams_find(CUstream handle, struct stream_info *found)
 {
     if (stream_is_default(handle)) {

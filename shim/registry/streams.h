@@ -19,6 +19,7 @@ static inline bool stream_is_default(CUstream handle)
 
 void streams_add(const struct stream_info *stream);
 void streams_remove(CUstream handle);
+bool streams_has(CUstream handle);
 
 /* CU_STREAM_LEGACY and CU_STREAM_PER_THREAD mean those of the calling thread. The driver is asked
  * about a stream that the hooks never saw. */
