@@ -95,10 +95,13 @@ static void visit_import(const struct import *import, void *data)
         return;
 
     bool is_xt = !entry && (hook_rows[id].flags & HOOK_XT);
-    bool lazy = elf_module_segment(&pass->module, bound) != NULL;
+    bool lazy = import->kind == IMPORT_JUMP && elf_module_segment(&pass->module, bound) != NULL;
     bool past = !lazy && is_past_shim(import, bound);
     pass->exposed |= is_xt && past && pass->occasion != OCCASION_LOAD;
-    if (pass->occasion == OCCASION_AUDIT || !(lazy || past || module_is_shim(bound)))
+    /* Once the library has run, a variable may hold another of the shim's entry points by choice.
+     */
+    bool chosen = import->kind == IMPORT_VARIABLE && pass->occasion != OCCASION_LOAD;
+    if (pass->occasion == OCCASION_AUDIT || !(lazy || past || (!chosen && module_is_shim(bound))))
         return;
 
     void *real = past ? bound : find_meant(pass, import, lazy);

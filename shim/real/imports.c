@@ -3,21 +3,25 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static bool fills_a_cell(const ElfW(Rela) * relocation)
-{
-    switch (ELF64_R_TYPE(relocation->r_info)) {
 #if defined(__x86_64__)
-    case R_X86_64_JUMP_SLOT:
-    case R_X86_64_GLOB_DAT:
-    case R_X86_64_64:
+#define RELOCATION(x86_64, aarch64) R_X86_64_##x86_64
 #else
-    case R_AARCH64_JUMP_SLOT:
-    case R_AARCH64_GLOB_DAT:
-    case R_AARCH64_ABS64:
+#define RELOCATION(x86_64, aarch64) R_AARCH64_##aarch64
 #endif
-        return relocation->r_addend == 0 && relocation->r_offset % sizeof(void *) == 0;
+
+static enum import_kind kind_of(const ElfW(Rela) * relocation)
+{
+    if (relocation->r_addend != 0 || relocation->r_offset % sizeof(void *) != 0)
+        return IMPORT_NONE;
+    switch (ELF64_R_TYPE(relocation->r_info)) {
+    case RELOCATION(JUMP_SLOT, JUMP_SLOT):
+        return IMPORT_JUMP;
+    case RELOCATION(GLOB_DAT, GLOB_DAT):
+        return IMPORT_ADDRESS;
+    case RELOCATION(64, ABS64):
+        return IMPORT_VARIABLE;
     default:
-        return false;
+        return IMPORT_NONE;
     }
 }
 
@@ -38,10 +42,11 @@ static void visit_table(const struct elf_view *view, ElfW(Sxword) table_tag, Elf
     for (size_t i = first; i < count; i++) {
         size_t index = ELF64_R_SYM(table[i].r_info);
         const ElfW(Sym) *symbol = &view->symbols[index];
-        if (!fills_a_cell(&table[i]) || symbol->st_shndx != SHN_UNDEF)
+        enum import_kind kind = kind_of(&table[i]);
+        if (kind == IMPORT_NONE || symbol->st_shndx != SHN_UNDEF)
             continue;
         void **cell = (void **)(view->base + table[i].r_offset);
-        visit(&(struct import){view->strings + symbol->st_name, index, cell}, data);
+        visit(&(struct import){view->strings + symbol->st_name, index, cell, kind}, data);
     }
 }
 

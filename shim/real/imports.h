@@ -4,10 +4,18 @@
 
 #include "shim/real/elf.h"
 
+enum import_kind {
+    IMPORT_NONE,
+    IMPORT_JUMP,     /* for calls; leads into its own library until the loader binds it */
+    IMPORT_ADDRESS,  /* bound as the library loads */
+    IMPORT_VARIABLE, /* starts as the function's address, and is the program's to change */
+};
+
 struct import {
     const char *name;
     size_t symbol; /* its index in the symbol table */
     void **cell;
+    enum import_kind kind;
 };
 
 typedef void (*import_visitor)(const struct import *import, void *data);

@@ -41,5 +41,17 @@ int plugin_run_from_table(void)
 {
     return call_with_zeros(table[0]);
 }
+
+int plugin_choose_own_function(void)
+{
+    table[0] = (void *)whoami;
+    return 0;
+}
+
+int plugin_choose_dgemm(void)
+{
+    table[0] = (void *)cublasXtDgemm;
+    return 0;
+}
 #endif
 #endif

@@ -35,6 +35,14 @@ def test_a_table_of_functions(platform):
     platform.check(*steps, arrive=["cublas13 cublasXtSgemm"], seen=["cublasXtSgemm"])
 
 
+@pytest.mark.parametrize("flags", ["", "deep"])
+def test_a_table_keeps_what_the_program_has_put_there(platform, flags):
+    choices = ["call handle plugin_choose_own_function", "call handle plugin_choose_dgemm"]
+    steps = [step for choice in choices for step in (choice, "call handle plugin_run_from_table")]
+    arrive = ["plugin whoami", ARRIVAL]
+    platform.check(f"open no_plt.so {flags}", *steps, arrive=arrive, seen=[DGEMM])
+
+
 def test_each_keeps_its_own_cublas(platform):
     steps = ["open lazy.so deep", RUN, "open for_12.so deep", RUN]
     platform.check(*steps, arrive=[ARRIVAL, f"cublas12 {DGEMM}"], seen=[DGEMM] * 2)
