@@ -1,6 +1,7 @@
 #include "shim/hook/rebind.h"
 
 #include "shim/hook/dispatch.h"
+#include "shim/hook/walks.h"
 #include "shim/observe/observe.h"
 #include "shim/real/early.h"
 #include "shim/real/imports.h"
@@ -47,6 +48,13 @@ static bool can_look_again(void)
 BEFORE_SANITIZERS bool rebind_may_have_cuda(void)
 {
     return __atomic_load_n(&may_have_cuda, __ATOMIC_RELAXED);
+}
+
+/* From here on look-ups walk the modules, before any hooked call and in every mode. */
+static void expect_cuda(void)
+{
+    walks_exclude_forks();
+    __atomic_store_n(&may_have_cuda, true, __ATOMIC_RELAXED);
 }
 
 static void *loader_entry(const char *name)
@@ -119,7 +127,7 @@ static bool examine(struct pass *pass)
     if (!elf_view_open(module, &pass->view))
         return false;
     if (module_is_cuda(&pass->view))
-        __atomic_store_n(&may_have_cuda, true, __ATOMIC_RELAXED);
+        expect_cuda();
     if (pass->occasion != OCCASION_LOAD && !elf_view_needs(&pass->view, MODULE_CUBLAS))
         return false;
     imports_visit(&pass->view, visit_import, pass);
@@ -199,8 +207,9 @@ BEFORE_SANITIZERS __attribute__((visibility("default"))) void __gmon_start__(voi
         called = true;
         loading_process = getpid();
         /* A program built with -pg has its own, so no library will announce itself. */
-        may_have_cuda = startup_hides("__gmon_start__") || startup_has_file(MODULE_DRIVER) ||
-                        startup_has_file(MODULE_CUBLAS);
+        if (startup_hides("__gmon_start__") || startup_has_file(MODULE_DRIVER) ||
+            startup_has_file(MODULE_CUBLAS))
+            expect_cuda();
     }
     if (!startup_has_grown())
         return;

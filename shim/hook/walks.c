@@ -6,6 +6,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 /* A walk can be stuck behind the forking thread itself. */
 #define LONGEST_WAIT_NS (2 * (uint64_t)NANOSECONDS_PER_SECOND)
@@ -68,5 +69,7 @@ static void in_child(void)
 
 void walks_exclude_forks(void)
 {
-    pthread_atfork(before_fork, in_parent, in_child);
+    static atomic_bool done;
+    if (!atomic_exchange(&done, true))
+        pthread_atfork(before_fork, in_parent, in_child);
 }

@@ -3,6 +3,7 @@
 #ifndef XTFIX_HOOK_WALKS_H
 #define XTFIX_HOOK_WALKS_H
 
+/* Takes effect for good; later calls do nothing. */
 void walks_exclude_forks(void);
 
 #endif

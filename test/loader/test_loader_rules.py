@@ -147,3 +147,10 @@ def test_a_fork_waits_for_the_shims_own_hold_on_that_lock(platform):
     steps = ["call linked cuInit", "call default start_slow_lookup", "fork", f"call linked {DGEMM}"]
     result = platform(*steps, host="host_for_13", preload=["shim", "slow_walk.so"], timeout=30)
     assert result.stdout.splitlines() == ["driver cuInit", ARRIVAL, ARRIVAL]
+
+
+@pytest.mark.parametrize("host", ["host", "host_for_13"])
+def test_it_does_so_before_any_hooked_call(platform, host):
+    steps = ["open libcuda.so.1", "call default start_slow_lookup", "fork", "open lazy.so", RUN]
+    result = platform(*steps, host=host, preload=["shim", "slow_walk.so"], timeout=30)
+    assert result.stdout.splitlines() == [ARRIVAL] * 2
