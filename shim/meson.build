@@ -9,6 +9,7 @@ decision_sources = files(
 registry_sources = files(
   'process/counters.c', 'process/thread.c',
   'real/cublas.c', 'real/driver.c', 'real/elf.c', 'real/module.c', 'real/startup.c',
+  'real/unrelocated.c',
   'registry/allocations.c', 'registry/contexts.c', 'registry/handles.c', 'registry/peers.c',
   'registry/pointer.c', 'registry/pools.c', 'registry/streams.c')
 

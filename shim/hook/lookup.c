@@ -7,6 +7,7 @@
 #include "shim/real/module.h"
 #include "shim/real/scope.h"
 #include "shim/real/startup.h"
+#include "shim/real/unrelocated.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -94,11 +95,15 @@ BEFORE_SANITIZERS static bool needs_hook(void *handle, const char *name, const v
 
 BEFORE_SANITIZERS void *lookup_route_dlsym(void *handle, const char *name, const void *caller)
 {
+    if (unrelocated_now())
+        return (void *)scope_dlsym();
     return needs_hook(handle, name, caller) ? (void *)dlsym_of_hooked_name : (void *)scope_dlsym();
 }
 
 BEFORE_SANITIZERS void *lookup_route_dlvsym(void *handle, const char *name, const void *caller)
 {
+    if (unrelocated_now())
+        return (void *)scope_dlvsym();
     if (handle == RTLD_NEXT && early_equal(name, "dlsym") && startup_is_before_shim(caller))
         return (void *)dlvsym_of_dlsym;
     return needs_hook(handle, name, caller) ? (void *)dlvsym_of_hooked_name

@@ -28,7 +28,7 @@ BEFORE_SANITIZERS bool elf_view_read(ElfW(Addr) base, const ElfW(Dyn) * dynamic,
                                      struct elf_view *view)
 {
     size_t soname_offset = 0;
-    *view = (struct elf_view){.base = base, .dynamic = dynamic};
+    *view = (struct elf_view){.base = base, .dynamic = dynamic, .symbol_type = STT_FUNC};
     for (const ElfW(Dyn) *entry = view->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
         switch (entry->d_tag) {
         case DT_SONAME:
@@ -122,7 +122,7 @@ BEFORE_SANITIZERS static bool defines(const struct elf_view *view, size_t index,
                                       const char *version)
 {
     const ElfW(Sym) *symbol = &view->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == view->symbol_type &&
            early_equal(view->strings + symbol->st_name, name) && has_version(view, index, version);
 }
 

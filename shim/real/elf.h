@@ -15,6 +15,7 @@ struct elf_view {
     const Elf_Symndx *sysv_hash;
     const ElfW(Half) * symbol_versions;
     const ElfW(Verdef) * version_definitions;
+    int symbol_type; /* what elf_view_find looks for: STT_FUNC unless changed */
 };
 
 /* False for a module without dynamic symbols. */

@@ -2,12 +2,16 @@
 
 #include "shim/real/early.h"
 #include "shim/real/elf.h"
+#include "shim/real/unrelocated.h"
 
 #include <stddef.h>
 
+/* Hidden, so that its address needs no relocation. */
+extern ElfW(Dyn) own_dynamic[] __asm__("_DYNAMIC") __attribute__((visibility("hidden")));
+
 BEFORE_SANITIZERS static bool is_shim(const struct link_map *map)
 {
-    return map->l_ld == _DYNAMIC;
+    return map->l_ld == own_dynamic;
 }
 
 BEFORE_SANITIZERS static void *find_in(const struct link_map *map, const char *name)
@@ -21,7 +25,8 @@ BEFORE_SANITIZERS void *startup_find_next(const char *name, void **cache)
     void *found = __atomic_load_n(cache, __ATOMIC_RELAXED);
     if (found)
         return found;
-    const struct link_map *shim = _r_debug.r_map;
+    const struct r_debug *modules = unrelocated_now() ? unrelocated_find_r_debug() : &_r_debug;
+    const struct link_map *shim = modules->r_map;
     while (shim->l_next && !is_shim(shim))
         shim = shim->l_next;
     for (const struct link_map *map = shim->l_next; map && !found; map = map->l_next)

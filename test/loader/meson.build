@@ -45,6 +45,7 @@ shared_library('outer', 'outer.c', name_prefix: '', link_with: plugins['lazy'], 
 foreach name : ['dlsym_interposer', 'cuda_interposer', 'slow_walk']
   shared_library(name, name + '.c', name_prefix: '', kwargs: common)
 endforeach
+shared_library('resolver', 'resolver.c', name_prefix: '', link_args: eager, kwargs: common)
 
 executable('host', 'host.c', kwargs: common)
 foreach major : ['11', '12', '13', '99']

@@ -88,6 +88,11 @@ class TestNeighbours:
             seen=[DGEMM] * 2,
         )
 
+    def test_a_lookup_by_an_ifunc_resolver(self, platform, order):
+        neighbours = ["shim", "resolver.so"][::order]
+        steps = ["call default resolver_run"]
+        platform.check(*steps, neighbours=neighbours, arrive=["resolver found"], seen=[])
+
     def test_a_second_dlsym(self, platform, order):
         platform.check(
             "open libcublas.so.13",
