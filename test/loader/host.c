@@ -9,6 +9,7 @@
  *   locate RESOLVER NAME VERSION FLAGS         says where that lies; "-" is the empty name
  *   fork                                       a child takes the remaining steps first
  *   walk                                       a thread stays in dl_iterate_phdr until a fork
+ *   set NAME=VALUE                             changes the environment
  *   maps FILE                                  prints the protections of that library's pages
  *
  * ROUTE is linked, handle, program, default or next. RESOLVER is 1 or 2, for the export of that
@@ -208,6 +209,8 @@ static void take_step(const char *verb, char **words)
         let_child_go_first();
     else if (is(verb, "walk"))
         start_walk();
+    else if (is(verb, "set"))
+        putenv(words[0]);
     else if (is(verb, "maps"))
         print_protections(words[0]);
     else

@@ -159,3 +159,8 @@ def test_it_does_so_before_any_hooked_call(platform, host):
     steps = ["open libcuda.so.1", "call default start_slow_lookup", "fork", "open lazy.so", RUN]
     result = platform(*steps, host=host, preload=["shim", "slow_walk.so"], timeout=30)
     assert result.stdout.splitlines() == [ARRIVAL] * 2
+
+
+def test_settings_are_read_once_at_the_first_hooked_call(platform):
+    steps = ["set XTFIX_MODE=fix", "open lazy.so", RUN, "set XTFIX_MODE=off", RUN]
+    platform.check(*steps, settings={"MODE": "off"}, arrive=[ARRIVAL] * 2, seen=[DGEMM] * 2)
