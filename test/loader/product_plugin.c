@@ -1,5 +1,6 @@
 /* A plugin with the fault that the shim repairs: pool operands, and every device selected. */
 #include <cublas_v2.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -27,6 +28,19 @@ int plugin_run(void)
     int major = 0;
     CHECK_OK(cublasGetProperty(MAJOR_VERSION, &major));
     printf("cuBLAS %d: %s\n", major, multiply());
+    return 0;
+}
+
+/* From here RTLD_NEXT leads straight to the driver. */
+int plugin_free_unseen_memory(void)
+{
+    __typeof__(&cuMemAlloc) allocate = dlsym(RTLD_NEXT, "cuMemAlloc_v2");
+    CUdeviceptr address;
+    CHECK(allocate);
+    test_use_device(0);
+    CHECK_OK(allocate(&address, ORDER));
+    CHECK_OK(cuMemFree(address));
+    CHECK(cuMemFree(address) == CUDA_ERROR_INVALID_VALUE);
     return 0;
 }
 

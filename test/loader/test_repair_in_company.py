@@ -49,6 +49,14 @@ def test_private_handles_come_from_the_callers_cublas(run, flags, path, settings
     assert result.paths == [path] * 3
 
 
+def test_memory_that_the_shim_never_saw_is_freed(run):
+    result = run(
+        "loader/host_plain", f"open {PLUGIN}", "call handle plugin_free_unseen_memory", log=2
+    )
+    calls = [r for r in result.records if r["type"] == "call" and r["fn"].startswith("cuMem")]
+    assert [(call["fn"], call["code"]) for call in calls] == [("cuMemFree_v2", s) for s in (0, 1)]
+
+
 def test_a_fork_before_cuda_starts(run):
     check_repaired(host(run, f"open {PLUGIN}", "fork", RUN), [RIGHT] * 2)
 
