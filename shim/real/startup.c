@@ -41,6 +41,9 @@ BEFORE_SANITIZERS void *startup_find_next(const char *name, void **cache)
 BEFORE_SANITIZERS bool startup_is_before_shim(const void *code)
 {
     for (const struct link_map *map = _r_debug.r_map; map && !is_shim(map); map = map->l_next) {
+        /* qemu's vDSO has no base, so it would seem to hold every address below it. */
+        if (map->l_addr == 0 && map->l_prev)
+            continue;
         /* The list gives no sizes, but linkers put the dynamic section after the code. */
         if ((ElfW(Addr))code >= map->l_addr && (ElfW(Addr))code < (ElfW(Addr))map->l_ld)
             return true;
