@@ -188,17 +188,19 @@ def test_a_text_trace_is_recognised(simulated, tmp_path):
     assert "text format" in xtfix("report", tmp_path / "text", status=1).stderr
 
 
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
+def mpirun():
+    command = [Path("mpirun"), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+    # Open MPI 5 refuses to keep to the loopback interface on a machine that has another.
+    if ") 4." in subprocess.check_output(["mpirun", "--version"], text=True):
+        command += ["--mca", "oob_tcp_if_include", "lo"]
+    return command
 
 
 def test_ranks_stand_side_by_side(run, tmp_path):
     log = ["--log-level=2", "--log-format=jsonl", "--log-dest=rank%q{OMPI_COMM_WORLD_RANK}.jsonl"]
-    ranks = [
-        ["-n", 1, XTFIX, "run", *log, JOB, scene, calls, ":"]
-        for scene, calls in (("clean", 1), ("leak", 2), ("clean", 3))
-    ]
-    run(Path("mpirun"), *MPIRUN[1:], *sum(ranks, [])[:-1], shim=False, devices=2)
+    # One command for all ranks: Open MPI 5.0.7's mpirun crashed on a list of several.
+    job = 'r=$OMPI_COMM_WORLD_RANK; s=clean; [ $r = 1 ] && s=leak; exec "$@" $s $((r + 1))'
+    run(*mpirun(), "-n", 3, "sh", "-c", job, "sh", XTFIX, "run", *log, JOB, shim=False, devices=2)
     files = [tmp_path / f"rank{rank}.jsonl" for rank in (2, 0, 1)]
     result = json.loads(xtfix("report", "--json", *files).stdout)
     assert result["skipped_lines"] == 0
@@ -220,5 +222,5 @@ def test_ranks_stand_side_by_side(run, tmp_path):
 
 
 def test_check_covers_all_ranks(simulated):
-    done = simulated("run", "--check", *MPIRUN, "-n", 2, JOB, "unawaited", 1, status=HAZARD)
+    done = simulated("run", "--check", *mpirun(), "-n", 2, JOB, "unawaited", 1, status=HAZARD)
     assert "saw 2 Xt calls in 2 processes, and 1 certain hazard" in done.stdout

@@ -13,11 +13,11 @@ DEBIAN_FOLDER = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/blas"
 TESTERS = Path(os.environ.get("NETLIB_TESTERS", DEBIAN_FOLDER))
 
 
-def without_error_exits(text):
-    """Those would test how the adapter checks its arguments."""
+def only_what_reaches_xt(text):
+    """Error exits would test the adapter's own checks, and Xt has no GEMMTR (LAPACK 3.12.1)."""
     text, count = re.subn(r"(?m)^T(?=.*ERROR EXITS)", "F", text)
     assert count == 1
-    return text
+    return re.sub(r"(?m)^(\wGEMMTR +)T", r"\1F", text)
 
 
 # On a GPU, stock Xt would take a minute over each tester's small calls.
@@ -29,7 +29,7 @@ def test_netlib(run, backend, tmp_path, precision, fast):
         pytest.skip(f"no {tester}; install libblas-test, or set NETLIB_TESTERS")
     done = subprocess.run(
         [tester],
-        input=without_error_exits((TESTERS / f"{precision}blat3.in").read_text()),
+        input=only_what_reaches_xt((TESTERS / f"{precision}blat3.in").read_text()),
         env=run.environment(
             settings={"FAST": fast}, preload=[program_path("fast/libblas_to_xt.so")]
         ),

@@ -112,9 +112,11 @@ def test_a_profiled_program_hides_the_loading_but_not_the_lookup(run):
 def test_julia(run):
     julia = ROOT / ".deps" / "julia" / "bin" / "julia"
     command = [julia, "--startup-file=no", "-O0", Path(__file__).with_name("product.jl"), PLUGIN]
-    stock = run(*command, devices=2, shim=False)
+    # conda-forge's openlibm asks for an executable stack, which dlopen refuses from glibc 2.41 on.
+    env = {"GLIBC_TUNABLES": "glibc.rtld.execstack=2"}
+    stock = run(*command, devices=2, env=env, shim=False)
     assert stock.stdout.splitlines() == ["ccall: status 11", "cuBLAS 13: status 11"]
-    check_repaired(run(*command, devices=2, log=1), ["ccall: right", RIGHT])
+    check_repaired(run(*command, devices=2, env=env, log=1), ["ccall: right", RIGHT])
 
 
 @either_order
