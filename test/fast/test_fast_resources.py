@@ -98,7 +98,9 @@ def test_one_cpu_needs_no_thread(run):
         ("dtrsm/24/-/pinned", 1, "1M", False),
         pytest.param("dgemm/200x200x8/-/pageable", 1, "1M", False, marks=pytest.mark.sanitize),
         ("dgemm/16/-/pageable,pinned,legacy", 1, "3K", True),
-        pytest.param("dgemm/20/-/pageable", 2, "4K", True, marks=pytest.mark.sanitize),
+        ("dgemm/20/-/pinned", 2, "4K", True),
+        # A pageable C is written by the host, which may be after the last driver call.
+        pytest.param("dgemm/20/-/pageable", 2, "4K", False, marks=pytest.mark.sanitize),
     ],
 )
 def test_each_driver_call_fails_in_turn(run, call, devices, limit, writes_early):
