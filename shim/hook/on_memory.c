@@ -164,10 +164,7 @@ void after_pool_set_access(struct hook_call *call)
 static void note_visit(const void *pointer, int device)
 {
     struct pointer_facts facts;
-    bool answered = pointer_ask_driver(pointer, &facts);
-    if (!answered)
-        answered = pointer_ask_driver(pointer, &facts);
-    if (!answered || !facts.on_device || facts.device == device)
+    if (!pointer_ask_driver(pointer, &facts) || !facts.on_device || facts.device == device)
         return;
     /* An operand can span several VMM mappings, so a note on one would not be enough. */
     if (facts.kind == MEMORY_VMM || !allocations_note_visitor(facts.base, device))

@@ -53,8 +53,8 @@ bool pointer_ask_driver(const void *pointer, struct pointer_facts *facts)
     /* A driver without pools rejects the last question. */
     unsigned count = sizeof questions / sizeof questions[0] - !DRIVER_HAS(cuMemPoolGetAccess);
 
-    bool answered = !pointer || DRIVER(cuPointerGetAttributes, count, questions, answers,
-                                       (CUdeviceptr)pointer) == CUDA_SUCCESS;
+    bool answered = !pointer || DRIVER_INSIST(cuPointerGetAttributes, count, questions, answers,
+                                              (CUdeviceptr)pointer) == CUDA_SUCCESS;
     if (!answered || type == 0) {
         *facts = (struct pointer_facts){.kind = MEMORY_PAGEABLE, .device = NO_DEVICE};
         return answered;

@@ -69,8 +69,6 @@ static bool inspect_place(const struct xt_call *call, int index, device_set devi
     const void *pointer = index < OPERAND_COUNT ? call->operands[index].data : scalar;
     struct pointer_facts *facts = &place->facts;
     bool answered = pointer_describe(pointer, facts);
-    if (!answered)
-        answered = pointer_describe(pointer, facts);
     if (answered)
         pointer_check_freed(pointer, facts);
     devices |= device_bit(facts->device);
