@@ -22,22 +22,20 @@ static bool succeeded(const struct hook_call *call)
     return call->status == CUBLAS_STATUS_SUCCESS;
 }
 
-/* A thread that had no context keeps the one that Xt gave it: programs rely on that. Returns
- * whether Xt had changed the context, and to which. */
-static bool restore_context(const struct hook_call *call, CUcontext caller, CUcontext *left)
+/* A thread that had no context keeps the one that Xt gave it: programs rely on that. */
+static void restore_context(const struct hook_call *call, CUcontext caller)
 {
-    *left = driver_current_context();
-    bool changed = caller && *left != caller;
+    CUcontext left = driver_current_context();
+    bool changed = caller && left != caller;
     bool restored = changed && shim_settings.mode == MODE_FIX &&
                     DRIVER_INSIST(cuCtxSetCurrent, caller) == CUDA_SUCCESS;
-    contexts_set_current(restored ? caller : *left);
+    contexts_set_current(restored ? caller : left);
     if (restored)
         counter_bump(COUNTER_CONTEXTS_RESTORED);
     if (changed && shim_settings.mode == MODE_CHECK)
-        check_context_changed(call, caller, *left);
+        check_context_changed(call, caller, left);
     if (changed)
-        observe_context_changed(call, caller, *left, restored);
-    return changed;
+        observe_context_changed(call, left, restored);
 }
 
 bool before_xt_function(struct hook_call *call)
@@ -48,8 +46,7 @@ bool before_xt_function(struct hook_call *call)
 
 void after_xt_function(struct hook_call *call)
 {
-    CUcontext left;
-    restore_context(call, call->kept.context.handle, &left);
+    restore_context(call, call->kept.context.handle);
     if (!succeeded(call))
         observe_xt_failure(call);
 }
@@ -131,8 +128,7 @@ bool before_xt_routine(struct hook_call *call)
     if (shim_settings.mode == MODE_CHECK)
         check_xt_call(call, &event);
     xt_execute(&event);
-    event.outcome.context_changed =
-        restore_context(call, event.facts.caller_context, &event.outcome.context_left);
+    restore_context(call, event.facts.caller_context);
     call->status = (int)event.outcome.status;
     observe_xt_leave(call, &event);
 

@@ -29,8 +29,7 @@ void observe_xt_leave(struct hook_call *call, const struct xt_event *event);
 /* An Xt function other than a routine has failed; at every level. */
 void observe_xt_failure(const struct hook_call *call);
 
-/* An Xt function left `left` current in place of `caller`; at every level. */
-void observe_context_changed(const struct hook_call *call, CUcontext caller, CUcontext left,
-                             bool restored);
+/* An Xt function left `left` current in place of the caller's; at every level. */
+void observe_context_changed(const struct hook_call *call, CUcontext left, bool restored);
 
 #endif

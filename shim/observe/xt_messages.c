@@ -216,10 +216,8 @@ void observe_xt_failure(const struct hook_call *call)
     warning_raise("failed", call->status, &message);
 }
 
-void observe_context_changed(const struct hook_call *call, CUcontext caller, CUcontext left,
-                             bool restored)
+void observe_context_changed(const struct hook_call *call, CUcontext left, bool restored)
 {
-    (void)caller;
     if (shim_settings.log_level == 0)
         return;
     context_change.sequence = call->sequence;

@@ -11,7 +11,6 @@
     X(cuGetErrorName, PFN_cuGetErrorName_v6000)                                                    \
     X(cuDriverGetVersion, PFN_cuDriverGetVersion_v2020)                                            \
     X(cuGetErrorString, PFN_cuGetErrorString_v6000)                                                \
-    X(cuLogsCurrent, PFN_cuLogsCurrent_v12090)                                                     \
     X(cuLogsDumpToMemory, PFN_cuLogsDumpToMemory_v12090)                                           \
     X(cuDeviceGetCount, PFN_cuDeviceGetCount_v2000)                                                \
     X(cuDeviceGetAttribute, PFN_cuDeviceGetAttribute_v2000)                                        \
@@ -36,12 +35,10 @@
     X(cuStreamIsCapturing, PFN_cuStreamIsCapturing_v10000)                                         \
     X(cuStreamQuery, PFN_cuStreamQuery_v2000)                                                      \
     X(cuStreamSynchronize, PFN_cuStreamSynchronize_v2000)                                          \
-    X(cuStreamWaitEvent, PFN_cuStreamWaitEvent_v3020)                                              \
     X(cuEventCreate, PFN_cuEventCreate_v2000)                                                      \
     X(cuEventDestroy_v2, PFN_cuEventDestroy_v4000)                                                 \
     X(cuEventRecord, PFN_cuEventRecord_v2000)                                                      \
     X(cuEventQuery, PFN_cuEventQuery_v2000)                                                        \
-    X(cuEventSynchronize, PFN_cuEventSynchronize_v2000)                                            \
     X(cuPointerGetAttributes, PFN_cuPointerGetAttributes_v7000)                                    \
     X(cuMemGetInfo_v2, PFN_cuMemGetInfo_v3020)                                                     \
     X(cuMemGetAccess, PFN_cuMemGetAccess_v10020)                                                   \

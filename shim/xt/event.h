@@ -108,7 +108,6 @@ struct xt_wait_report {
     bool was_busy;  /* there was unfinished work */
     bool timed_out; /* the call went ahead with some work unfinished */
     bool failed;    /* the driver would not say whether some work had finished */
-    int contexts;
     uint64_t duration_ns;
 };
 
@@ -119,9 +118,6 @@ struct xt_outcome {
     uint64_t move_ns;
     bool fast_tried;
     struct fast_result fast;
-    /* Xt left this in place of the caller's context. In fix mode the caller's is back. */
-    bool context_changed;
-    CUcontext context_left;
 };
 
 /* Something that the user must hear at once, even if the call never returns. */

@@ -87,7 +87,6 @@ static void visit_all(struct wait *wait, context_step step)
 
 static CUresult cover(struct wait *wait, const struct context_ref *context)
 {
-    wait->event->outcome.wait.contexts++;
     /* A marker too many does no harm, and one too few gives a wrong result. */
     if (backlog_cover(context, &wait->awaited, &wait->coverage) == CUDA_SUCCESS)
         return CUDA_SUCCESS;
