@@ -1,6 +1,8 @@
 #include "shim/process/counters.h"
 
-#include <string.h>
+#include "shim/registry/allocations.h"
+
+#include <stdatomic.h>
 
 static const char names[COUNTER_COUNT][20] = {
     [COUNTER_FORWARD] = "forward",
@@ -22,19 +24,20 @@ static const char names[COUNTER_COUNT][20] = {
     [COUNTER_WARNINGS] = "warnings",
 };
 
-struct counter_stripe counter_stripes[COUNTER_STRIPES];
+static atomic_llong counts[COUNTER_COUNT];
 
 void counter_bump(enum counter counter)
 {
-    atomic_fetch_add_explicit(&counter_stripes[0].counts[counter], 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&counts[counter], 1, memory_order_relaxed);
 }
 
 long long counter_read(enum counter counter)
 {
-    long long sum = 0;
-    for (int i = 0; i < COUNTER_STRIPES; i++)
-        sum += atomic_load_explicit(&counter_stripes[i].counts[counter], memory_order_relaxed);
-    return sum;
+    if (counter == COUNTER_ALLOCATIONS)
+        return allocations_count().added;
+    if (counter == COUNTER_FREES)
+        return allocations_count().retired;
+    return atomic_load_explicit(&counts[counter], memory_order_relaxed);
 }
 
 const char *counter_name(enum counter counter)
@@ -44,5 +47,6 @@ const char *counter_name(enum counter counter)
 
 void counters_after_fork(void)
 {
-    memset(counter_stripes, 0, sizeof counter_stripes);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        atomic_store(&counts[counter], 0);
 }

@@ -2,8 +2,6 @@
 #ifndef XTFIX_PROCESS_COUNTERS_H
 #define XTFIX_PROCESS_COUNTERS_H
 
-#include <stdatomic.h>
-
 enum counter {
     /* The seven paths come first, in the order of enum xt_path. */
     COUNTER_FORWARD,
@@ -26,23 +24,7 @@ enum counter {
     COUNTER_COUNT,
 };
 
-enum {
-    COUNTER_STRIPES = 32
-};
-
-/* A count is the sum over these. */
-extern struct counter_stripe {
-    _Alignas(64) atomic_llong counts[COUNTER_COUNT];
-} counter_stripes[COUNTER_STRIPES];
-
-/* For a count that changes too often for counter_bump. The caller has a lock for each stripe. */
-static inline void counter_add_locked(int stripe, enum counter counter, int change)
-{
-    atomic_llong *count = &counter_stripes[stripe].counts[counter];
-    long long before = atomic_load_explicit(count, memory_order_relaxed);
-    atomic_store_explicit(count, before + change, memory_order_relaxed);
-}
-
+/* Not for allocations and frees, which are too frequent: the registry counts them. */
 void counter_bump(enum counter counter);
 long long counter_read(enum counter counter);
 const char *counter_name(enum counter counter);

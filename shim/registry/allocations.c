@@ -1,6 +1,5 @@
 #include "shim/registry/allocations.h"
 
-#include "shim/process/counters.h"
 #include "shim/process/tables.h"
 #include "shim/process/thread.h"
 
@@ -8,9 +7,9 @@
 #include <stdlib.h>
 
 enum {
-    SHARD_BITS = 5,
+    SHARD_BITS = 7,
     SHARD_COUNT = 1 << SHARD_BITS,
-    HISTORY_LENGTH = 128,
+    HISTORY_LENGTH = 32,
     SPINS = 4000
 };
 enum {
@@ -29,15 +28,29 @@ struct past {
     uint64_t ticks;
 };
 
+enum newest_state {
+    NEWEST_NONE,
+    NEWEST_LIVE,
+    NEWEST_FREED,
+};
+
+/* Most allocations are freed before the shard's next one comes, so the newest stays in place, live
+ * or freed. That touches two cache lines, which matters when threads pass an address around. */
 static struct shard {
     /* A mutex would cost as much as all the work that is done under it. */
-    _Alignas(64) atomic_bool locked;
+    _Alignas(128) atomic_bool locked;
+    uint8_t newest_state;
+    uint32_t history_count;
     struct entry *older;
-    size_t retired;
-    /* Most allocations are freed soon, and so never reach the table. Its base is 0 when free. */
-    struct allocation newest;
-    struct past history[HISTORY_LENGTH];
+    atomic_llong added;
+    atomic_llong retired;
+    struct past newest;
 } shards[SHARD_COUNT];
+
+_Static_assert(sizeof(struct shard) == 128, "a shard is two cache lines");
+
+/* Each shard's ring of earlier frees, under its lock. */
+static struct past histories[SHARD_COUNT][HISTORY_LENGTH];
 
 /* Whether anything was ever freed in a gigabyte of addresses: most host pointers stop here. */
 static atomic_bool freed_regions[REGION_COUNT];
@@ -71,10 +84,11 @@ static void unlock_shard(struct shard *shard)
     atomic_store_explicit(&shard->locked, false, memory_order_release);
 }
 
-static void count(const struct shard *locked, enum counter counter, int change)
+/* The shard's lock spares it an atomic addition. */
+static void count(atomic_llong *counter, int change)
 {
-    _Static_assert((int)SHARD_COUNT <= COUNTER_STRIPES, "each shard needs a stripe of its own");
-    counter_add_locked((int)(locked - shards), counter, change);
+    long long before = atomic_load_explicit(counter, memory_order_relaxed);
+    atomic_store_explicit(counter, before + change, memory_order_relaxed);
 }
 
 static struct allocation *find_older(struct shard *shard, uintptr_t base)
@@ -86,25 +100,49 @@ static struct allocation *find_older(struct shard *shard, uintptr_t base)
 
 static inline struct allocation *find_live(struct shard *shard, uintptr_t base)
 {
-    if (base != 0 && shard->newest.base == base)
-        return &shard->newest;
+    if (shard->newest_state == NEWEST_LIVE && shard->newest.allocation.base == base)
+        return &shard->newest.allocation;
     return shard->older ? find_older(shard, base) : NULL;
 }
 
 /* Steps through a shard's live records, starting from NULL. */
 static struct allocation *next_live(struct shard *shard, const struct allocation *live)
 {
-    if (!live && shard->newest.base != 0)
-        return &shard->newest;
-    bool in_table = live && live != &shard->newest;
+    if (!live && shard->newest_state == NEWEST_LIVE)
+        return &shard->newest.allocation;
+    bool in_table = live && live != &shard->newest.allocation;
     struct entry *next = in_table ? ((const struct entry *)live)->hh.next : shard->older;
     return next ? &next->allocation : NULL;
 }
 
-static void remove_older(struct shard *shard, struct entry *entry)
+static struct past *history_at(const struct shard *shard, uint32_t age)
 {
-    HASH_DELETE(hh, shard->older, entry);
-    free(entry);
+    return &histories[shard - shards][(shard->history_count - 1 - age) % HISTORY_LENGTH];
+}
+
+/* Steps through a shard's freed records, with `age` from 0; NULL after the last. */
+static struct past *past_at(struct shard *shard, uint32_t age)
+{
+    if (shard->newest_state == NEWEST_FREED && age-- == 0)
+        return &shard->newest;
+    return age < shard->history_count && age < HISTORY_LENGTH ? history_at(shard, age) : NULL;
+}
+
+static bool is_same_block(const struct allocation *left, const struct allocation *right)
+{
+    return left->base == right->base && left->size == right->size;
+}
+
+/* A loop that reuses one block must not flush the history. */
+static struct past *place_in_history(struct shard *shard, const struct allocation *allocation)
+{
+    struct past *last = history_at(shard, 0);
+    if (shard->history_count > 0 && is_same_block(&last->allocation, allocation))
+        return last;
+    /* Once full, the count only goes round. */
+    if (++shard->history_count == 2 * HISTORY_LENGTH)
+        shard->history_count = HISTORY_LENGTH;
+    return history_at(shard, 0);
 }
 
 /* Without memory the record is lost, and the driver is asked about its pointer. */
@@ -113,7 +151,7 @@ __attribute__((noinline)) static void move_newest_to_table(struct shard *shard)
     struct entry *entry = malloc(sizeof *entry);
     if (!entry)
         return;
-    entry->allocation = shard->newest;
+    entry->allocation = shard->newest.allocation;
     HASH_ADD(hh, shard->older, allocation.base, sizeof entry->allocation.base, entry);
     if (!entry->hh.tbl)
         free(entry);
@@ -122,9 +160,17 @@ __attribute__((noinline)) static void move_newest_to_table(struct shard *shard)
 static inline void add_live(struct shard *shard, const struct allocation *allocation)
 {
     struct allocation *stale = find_live(shard, allocation->base); /* its free went unseen */
-    if (!stale && shard->newest.base != 0)
+    if (stale) {
+        *stale = *allocation;
+        return;
+    }
+    struct past *newest = &shard->newest;
+    if (shard->newest_state == NEWEST_LIVE)
         move_newest_to_table(shard);
-    *(stale ? stale : &shard->newest) = *allocation;
+    else if (shard->newest_state == NEWEST_FREED && !is_same_block(&newest->allocation, allocation))
+        *place_in_history(shard, &newest->allocation) = *newest;
+    newest->allocation = *allocation;
+    shard->newest_state = NEWEST_LIVE;
 }
 
 static bool holds(const struct allocation *allocation, uintptr_t address)
@@ -138,7 +184,7 @@ void allocations_add(const struct allocation *allocation)
         return;
     struct shard *shard = lock_shard_of(allocation->base);
     add_live(shard, allocation);
-    count(shard, COUNTER_ALLOCATIONS, 1);
+    count(&shard->added, 1);
     unlock_shard(shard);
 }
 
@@ -156,29 +202,28 @@ static void mark_regions(const struct allocation *allocation)
     }
 }
 
-static struct past *past_at(struct shard *shard, size_t age)
+__attribute__((noinline)) static struct past *move_to_history(struct shard *shard,
+                                                              struct entry *entry)
 {
-    return &shard->history[(shard->retired - 1 - age) % HISTORY_LENGTH];
+    struct past *past = place_in_history(shard, &entry->allocation);
+    past->allocation = entry->allocation;
+    HASH_DELETE(hh, shard->older, entry);
+    free(entry);
+    return past;
 }
 
 static inline void retire_live(struct shard *shard, struct allocation *live,
                                const struct freeing *freeing)
 {
-    /* A loop that reuses one block must not flush the history. */
-    const struct allocation *last = &past_at(shard, 0)->allocation;
-    if (shard->retired == 0 || last->base != live->base || last->size != live->size) {
-        mark_regions(live);
-        shard->retired++;
-    }
-    struct past *past = past_at(shard, 0);
-    past->allocation = *live;
+    struct past *past = &shard->newest;
+    mark_regions(live);
+    if (live == &past->allocation)
+        shard->newest_state = NEWEST_FREED;
+    else
+        past = move_to_history(shard, (struct entry *)live);
     past->freeing = *freeing;
     past->ticks = thread_ticks();
-    count(shard, COUNTER_FREES, 1);
-    if (live == &shard->newest)
-        live->base = 0;
-    else
-        remove_older(shard, (struct entry *)live);
+    count(&shard->retired, 1);
 }
 
 size_t allocations_retire(uintptr_t base, const struct freeing *freeing)
@@ -195,12 +240,15 @@ size_t allocations_retire(uintptr_t base, const struct freeing *freeing)
 void allocations_revive(uintptr_t base)
 {
     struct shard *shard = lock_shard_of(base);
-    for (size_t age = 0; age < shard->retired && age < HISTORY_LENGTH; age++) {
-        struct allocation *retired = &past_at(shard, age)->allocation;
-        if (retired->base == base) {
-            add_live(shard, retired);
-            count(shard, COUNTER_FREES, -1);
-            *retired = (struct allocation){0};
+    struct past *past;
+    for (uint32_t age = 0; (past = past_at(shard, age)); age++) {
+        struct allocation retired = past->allocation;
+        if (retired.base == base) {
+            if (past == &shard->newest)
+                shard->newest_state = NEWEST_NONE;
+            past->allocation = (struct allocation){0};
+            add_live(shard, &retired);
+            count(&shard->retired, -1);
             break;
         }
     }
@@ -264,8 +312,8 @@ bool allocations_find_freed(uintptr_t address, struct allocation *found, struct 
     uint64_t latest = 0;
     for (int i = 0; i < SHARD_COUNT; i++) {
         struct shard *shard = lock_shard(&shards[i]);
-        for (size_t j = 0; j < shard->retired && j < HISTORY_LENGTH; j++) {
-            const struct past *past = &shard->history[j];
+        const struct past *past;
+        for (uint32_t age = 0; (past = past_at(shard, age)); age++) {
             if (!holds(&past->allocation, address) || past->ticks < latest)
                 continue;
             latest = past->ticks;
@@ -287,13 +335,25 @@ bool allocations_note_visitor(uintptr_t base, int device)
     return live != NULL;
 }
 
+struct allocation_counts allocations_count(void)
+{
+    struct allocation_counts counts = {0};
+    for (int i = 0; i < SHARD_COUNT; i++) {
+        counts.added += atomic_load_explicit(&shards[i].added, memory_order_relaxed);
+        counts.retired += atomic_load_explicit(&shards[i].retired, memory_order_relaxed);
+    }
+    return counts;
+}
+
 /* Another thread may have been halfway through a change, so the records are abandoned. */
 void allocations_after_fork(void)
 {
     for (int i = 0; i < SHARD_COUNT; i++) {
         unlock_shard(&shards[i]);
         shards[i].older = NULL;
-        shards[i].newest.base = 0;
-        shards[i].retired = 0;
+        shards[i].newest_state = NEWEST_NONE;
+        shards[i].history_count = 0;
+        atomic_store(&shards[i].added, 0);
+        atomic_store(&shards[i].retired, 0);
     }
 }

@@ -59,6 +59,14 @@ bool allocations_find_freed(uintptr_t address, struct allocation *found, struct 
 /* Returns false if there is no such allocation. */
 bool allocations_note_visitor(uintptr_t base, int device);
 
+struct allocation_counts {
+    long long added;
+    long long retired;
+};
+
+/* Takes no lock. */
+struct allocation_counts allocations_count(void);
+
 void allocations_after_fork(void);
 
 #endif

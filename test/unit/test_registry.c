@@ -3,6 +3,7 @@
 #include "shim/registry/streams.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
 
 enum {
     BASE = 0x10000000,
@@ -84,6 +85,40 @@ Test(allocations, a_record_whose_free_went_unseen_is_replaced)
         cr_expect_not(allocations_find(BASE + i * SIZE, &found));
         cr_expect(allocations_find_freed(BASE + i * SIZE, &found, &freeing) && found.size == SIZE);
     }
+}
+
+/* Enough blocks to share shards, so that records pass between the newest place, the table and the
+ * history in every order. */
+Test(allocations, random_calls_agree_with_a_plain_array)
+{
+    enum {
+        BLOCKS = 400,
+        STEPS = 200000
+    };
+    bool live[BLOCKS] = {0};
+    struct allocation_counts expected = {0};
+    unsigned seed = 1;
+    for (int step = 1; step <= STEPS; step++) {
+        int block = rand_r(&seed) % BLOCKS;
+        uintptr_t base = BASE + (uintptr_t)block * SIZE;
+        cr_assert_eq(allocations_find(base, &found), live[block]);
+        if (!live[block]) {
+            add(base, SIZE, MEMORY_POOL);
+            live[block] = true;
+            expected.added++;
+            continue;
+        }
+        cr_assert_eq(allocations_retire(base, &(struct freeing){.thread = step}), SIZE);
+        if (step % 64 == 0)
+            cr_assert(allocations_find_freed(base + 1, &found, &freeing) && freeing.thread == step);
+        live[block] = rand_r(&seed) % 8 == 0;
+        if (live[block])
+            allocations_revive(base);
+        else
+            expected.retired++;
+    }
+    cr_expect_eq(allocations_count().added, expected.added);
+    cr_expect_eq(allocations_count().retired, expected.retired);
 }
 
 Test(allocations, pool_memory_outlives_its_context)
