@@ -12,7 +12,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 enum occasion {
     OCCASION_LOAD,   /* before the library's constructors */
@@ -35,15 +34,6 @@ struct pass {
 };
 
 static bool may_have_cuda;
-
-/* The process in which the loader last took its lock. In a child that has loaded nothing since, a
- * thread of the parent may still hold it, so the second looks are left out. */
-static pid_t loading_process;
-
-static bool can_look_again(void)
-{
-    return __atomic_load_n(&loading_process, __ATOMIC_RELAXED) == getpid();
-}
 
 BEFORE_SANITIZERS bool rebind_may_have_cuda(void)
 {
@@ -183,14 +173,12 @@ static int run_pass(enum occasion occasion, const void *target, int first)
 
 BEFORE_SANITIZERS void rebind_handle(const void *handle)
 {
-    if (rebind_may_have_cuda() && can_look_again())
+    if (rebind_may_have_cuda() && walks_are_safe())
         run_pass(OCCASION_LOOKUP, handle, 0);
 }
 
 void rebind_audit(void)
 {
-    if (!can_look_again())
-        return;
     int first = 0;
     do {
         first = run_pass(OCCASION_AUDIT, NULL, first);
@@ -205,7 +193,7 @@ BEFORE_SANITIZERS __attribute__((visibility("default"))) void __gmon_start__(voi
     static bool called;
     if (!called) {
         called = true;
-        loading_process = getpid();
+        walks_note_safe();
         /* A program built with -pg has its own, so no library will announce itself. */
         if (startup_hides("__gmon_start__") || startup_has_file(MODULE_DRIVER) ||
             startup_has_file(MODULE_CUBLAS))
@@ -213,6 +201,6 @@ BEFORE_SANITIZERS __attribute__((visibility("default"))) void __gmon_start__(voi
     }
     if (!startup_has_grown())
         return;
-    __atomic_store_n(&loading_process, getpid(), __ATOMIC_RELAXED);
+    walks_note_safe();
     run_pass(OCCASION_LOAD, __builtin_return_address(0), 0);
 }

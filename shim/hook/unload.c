@@ -1,5 +1,6 @@
 /* The last moments of a library: dlclose, and the end of the process. */
 #include "shim/hook/rebind.h"
+#include "shim/hook/walks.h"
 #include "shim/real/module.h"
 #include "shim/real/startup.h"
 
@@ -17,19 +18,22 @@ __attribute__((visibility("default"))) int dlclose(void *handle)
     int caller_errno = errno;
     /* At exit nothing is unloaded, and dlopen would run a finished library's constructors again. */
     if (!atomic_load(&exiting)) {
-        if (rebind_may_have_cuda()) {
+        if (rebind_may_have_cuda() && walks_are_safe()) {
             rebind_audit();
             module_mark_cuda_used(); /* a destructor may be about to make the first call */
         }
         module_pin_used();
     }
+    walks_before_unload();
     errno = caller_errno;
-    return ((__typeof__(&dlclose))startup_find_next("dlclose", &next))(handle);
+    int status = ((__typeof__(&dlclose))startup_find_next("dlclose", &next))(handle);
+    walks_after_unload();
+    return status;
 }
 
 __attribute__((destructor)) static void audit_at_exit(void)
 {
     atomic_store(&exiting, true);
-    if (rebind_may_have_cuda())
+    if (rebind_may_have_cuda() && walks_are_safe())
         rebind_audit();
 }

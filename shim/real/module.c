@@ -59,10 +59,7 @@ static int visit_address(struct dl_phdr_info *module, size_t size, void *data)
 {
     (void)size;
     struct search *search = data;
-    if (!elf_module_segment(module, search->address))
-        return 0;
-    search->name = module->dlpi_name;
-    return elf_view_open(module, search->view);
+    return elf_module_segment(module, search->address) && elf_view_open(module, search->view);
 }
 
 bool module_view_at(const void *address, struct elf_view *view)
@@ -90,17 +87,20 @@ bool module_is_shim(const void *address)
     return module_view_at(address, &view) && view.dynamic == _DYNAMIC;
 }
 
+static void mark(const void *dynamic)
+{
+    for (int i = 0; i < MAX_USED; i++) {
+        const void *holder = NULL;
+        if (atomic_compare_exchange_strong(&used[i].dynamic, &holder, dynamic) || holder == dynamic)
+            return;
+    }
+}
+
 void module_mark_used(const void *address)
 {
     struct elf_view view;
-    if (!module_view_at(address, &view))
-        return;
-    for (int i = 0; i < MAX_USED; i++) {
-        const void *holder = NULL;
-        if (atomic_compare_exchange_strong(&used[i].dynamic, &holder, view.dynamic) ||
-            holder == view.dynamic)
-            return;
-    }
+    if (module_view_at(address, &view))
+        mark(view.dynamic);
 }
 
 bool module_is_cuda(const struct elf_view *view)
@@ -114,7 +114,7 @@ static int visit_cuda(struct dl_phdr_info *module, size_t size, void *data)
     (void)data;
     struct elf_view view;
     if (elf_view_open(module, &view) && module_is_cuda(&view))
-        module_mark_used(view.dynamic);
+        mark(view.dynamic);
     return 0;
 }
 
@@ -123,16 +123,27 @@ void module_mark_cuda_used(void)
     dl_iterate_phdr(visit_cuda, NULL);
 }
 
+/* By file name, since the fork may have come as another thread was unmapping a library. */
+void module_mark_cuda_inherited(void)
+{
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        if (startup_is_file(map, MODULE_DRIVER) || startup_is_file(map, MODULE_CUBLAS))
+            mark(map->l_ld);
+    }
+}
+
 void module_pin_used(void)
 {
     for (int i = 0; i < MAX_USED; i++) {
-        struct elf_view view;
-        struct search search = {.address = atomic_load(&used[i].dynamic), .view = &view};
-        if (!search.address || atomic_load(&used[i].pinned) ||
-            !dl_iterate_phdr(visit_address, &search))
+        const void *dynamic = atomic_load(&used[i].dynamic);
+        Dl_info unused;
+        struct link_map *map;
+        /* Unlike a walk, this takes a lock that fork resets. */
+        if (!dynamic || atomic_load(&used[i].pinned) ||
+            !dladdr1(dynamic, &unused, (void **)&map, RTLD_DL_LINKMAP))
             continue;
         /* The handle is never closed, which is the point. */
-        if (!dlopen(search.name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+        if (!dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
             (void)dlerror();
         atomic_store(&used[i].pinned, true);
     }

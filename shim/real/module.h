@@ -34,6 +34,9 @@ void module_mark_used(const void *address);
 /* Notes that of the driver and of every cuBLAS that is loaded. */
 void module_mark_cuda_used(void);
 
+/* The same without a walk, for a child that has only just been forked. */
+void module_mark_cuda_inherited(void);
+
 /* Stops the libraries in use from being unloaded. Clears dlerror. */
 void module_pin_used(void);
 

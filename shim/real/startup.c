@@ -73,13 +73,18 @@ BEFORE_SANITIZERS bool startup_has_grown(void)
     return false;
 }
 
+BEFORE_SANITIZERS bool startup_is_file(const struct link_map *map, const char *prefix)
+{
+    const char *file = map->l_name;
+    for (const char *c = file; *c; c++)
+        file = *c == '/' ? c + 1 : file;
+    return early_after(file, prefix) != NULL;
+}
+
 BEFORE_SANITIZERS bool startup_has_file(const char *prefix)
 {
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
-        const char *file = map->l_name;
-        for (const char *c = file; *c; c++)
-            file = *c == '/' ? c + 1 : file;
-        if (early_after(file, prefix))
+        if (startup_is_file(map, prefix))
             return true;
     }
     return false;

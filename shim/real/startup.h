@@ -3,6 +3,7 @@
 #ifndef XTFIX_REAL_STARTUP_H
 #define XTFIX_REAL_STARTUP_H
 
+#include <link.h>
 #include <stdbool.h>
 
 /* The C library's function of that name, or that of an interposer loaded after the shim. The
@@ -14,6 +15,9 @@ bool startup_is_before_shim(const void *code);
 
 /* Whether one of those defines a function, and so hides the shim's. */
 bool startup_hides(const char *name);
+
+/* Whether the name of a module's file, without its folder, starts with `prefix`. */
+bool startup_is_file(const struct link_map *map, const char *prefix);
 
 /* Call these only while the loader initialises a module, the first time for the first module. */
 bool startup_has_grown(void);

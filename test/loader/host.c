@@ -7,7 +7,7 @@
  *   plugin SCOPE NAME                          calls what the last library's own dlsym finds
  *   resolve RESOLVER NAME VERSION FLAGS        calls what a cuGetProcAddress finds
  *   locate RESOLVER NAME VERSION FLAGS         says where that lies; "-" is the empty name
- *   fork                                       a child takes the remaining steps first
+ *   fork [alone]                               a child takes the remaining steps first, or alone
  *   walk                                       a thread stays in dl_iterate_phdr until a fork
  *   set NAME=VALUE                             changes the environment
  *   maps FILE                                  prints the protections of that library's pages
@@ -169,11 +169,13 @@ static void start_walk(void)
     require(pthread_create(&thread, NULL, walk, NULL) == 0 && sem_wait(&walking) == 0, "no thread");
 }
 
-static void let_child_go_first(void)
+static void let_child_go_first(bool alone)
 {
     int status = 0;
     pid_t child = fork();
     require(child == 0 || (waitpid(child, &status, 0) == child && status == 0), "the child failed");
+    if (child != 0 && alone)
+        _exit(0);
     sem_post(&may_go_on);
 }
 
@@ -206,7 +208,7 @@ static void take_step(const char *verb, char **words)
     else if (is(verb, "locate"))
         resolve(words, true);
     else if (is(verb, "fork"))
-        let_child_go_first();
+        let_child_go_first(is(words[0], "alone"));
     else if (is(verb, "walk"))
         start_walk();
     else if (is(verb, "set"))

@@ -70,6 +70,32 @@ def test_a_constructor_that_got_past_is_reported(platform, plugin, then, protect
     assert reported(result) == [plugin]
 
 
+class TestInAForkedChild:
+    """cuBLAS is there already, so nothing announces itself in the child."""
+
+    def in_child(self, platform, *steps, **options):
+        start = ["open libcublas.so.13", "open opener.so"]
+        return platform(*start, "fork alone", *steps, timeout=30, **options)
+
+    @pytest.mark.parametrize("before", [[], ["close"]], ids=["added", "in place of another"])
+    def test_it_is_rebound_at_a_lookup(self, platform, before):
+        result = self.in_child(platform, *before, "open unannounced_lazy.so deep", RUN)
+        assert result.stdout.splitlines() == [ARRIVAL]
+        assert (len(result.calls), result.warnings) == (1, [])
+
+    @pytest.mark.parametrize("then", [[RUN], ["close"], []], ids=["lookup", "close", "exit"])
+    def test_a_constructor_is_reported(self, platform, then):
+        steps = ["open unannounced_lazy.so deep", *then]
+        result = self.in_child(platform, *steps, env={"PLUGIN_RUNS_IN": "constructor"})
+        assert reported(result) == ["unannounced_lazy.so"]
+
+
+def test_a_child_that_uses_cuda_rebinds_what_it_inherited(platform):
+    steps = ["open libcuda.so.1 global", "open unannounced_lazy.so deep", "fork alone"]
+    arrive, seen = ["driver cuCtxSynchronize", ARRIVAL], ["cuCtxSynchronize", DGEMM]
+    platform.check(*steps, "call default cuCtxSynchronize", RUN, arrive=arrive, seen=seen)
+
+
 def test_every_such_library_is_reported(platform):
     plugins = ["unannounced_lazy.so", "unannounced_eager.so"]
     assert reported(platform(*(f"open {plugin} deep now" for plugin in plugins))) == plugins

@@ -148,6 +148,21 @@ def test_a_child_forked_while_the_loaders_lock_is_held_can_still_end(platform):
     platform.check(*steps, arrive=["cublas13 whoami"] * 2, seen=[], timeout=30)
 
 
+@pytest.mark.parametrize("library", ["libcublas.so.13", "opener.so"])
+def test_such_a_child_and_its_own_can_open_and_close_what_is_loaded(platform, library):
+    use = [f"open {library}", "call handle whoami", "close"]
+    start = ["open lazy.so", RUN, "open opener.so", "walk"]
+    whoami = "plugin whoami" if library == "opener.so" else "cublas13 whoami"
+    steps = [*start, "fork alone", *use, "fork alone", *use]
+    platform.check(*steps, arrive=[ARRIVAL, whoami, whoami], seen=[DGEMM], timeout=30)
+
+
+def test_a_childs_first_call_comes_from_a_destructor(platform):
+    steps = ["open lazy.so", "fork alone", "close", "open libcublas.so.12", "open lazy.so"]
+    env = {"PLUGIN_RUNS_IN": "destructor"}
+    platform.check(*steps, env=env, arrive=[ARRIVAL] * 2, seen=[DGEMM] * 2)
+
+
 def test_a_fork_waits_for_the_shims_own_hold_on_that_lock(platform):
     steps = ["call linked cuInit", "call default start_slow_lookup", "fork", f"call linked {DGEMM}"]
     result = platform(*steps, host="host_for_13", preload=["shim", "slow_walk.so"], timeout=30)

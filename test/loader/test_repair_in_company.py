@@ -105,8 +105,9 @@ def test_a_program_built_with_tsan(run):
     assert len(result.calls) == 1
 
 
-def test_a_profiled_program_hides_the_loading_but_not_the_lookup(run):
-    check_repaired(host(run, f"open {PLUGIN} deep", RUN, built="gprof"), [RIGHT])
+@pytest.mark.parametrize("before", [[], ["fork alone"]], ids=["parent", "child"])
+def test_a_profiled_program_hides_the_loading_but_not_the_lookup(run, before):
+    check_repaired(host(run, *before, f"open {PLUGIN} deep", RUN, built="gprof"), [RIGHT])
 
 
 def test_julia(run):
