@@ -73,6 +73,14 @@ def test_the_first_call_comes_from_a_destructor(platform):
     platform.check(*steps, env=env, arrive=[ARRIVAL] * 2, seen=[DGEMM] * 2)
 
 
+@pytest.mark.parametrize("before", [[], ["fork alone"]], ids=["parent", "child"])
+def test_the_cublas_that_such_a_call_went_to_stays_loaded(platform, before):
+    steps = ["open unannounced_lazy.so", *before, "close", "maps /libcublas.so.13"]
+    env = {"PLUGIN_RUNS_IN": "destructor"}
+    assert platform(*steps, env=env, preload=()).stdout.splitlines() == [ARRIVAL]
+    assert "r--p" in platform(*steps, env=env).stdout
+
+
 def test_a_plugin_is_still_unloaded(platform):
     steps = ["open lazy.so", RUN, "close", "maps /lazy.so"]
     platform.check(*steps, arrive=[ARRIVAL], seen=[DGEMM])
@@ -155,12 +163,6 @@ def test_such_a_child_and_its_own_can_open_and_close_what_is_loaded(platform, li
     whoami = "plugin whoami" if library == "opener.so" else "cublas13 whoami"
     steps = [*start, "fork alone", *use, "fork alone", *use]
     platform.check(*steps, arrive=[ARRIVAL, whoami, whoami], seen=[DGEMM], timeout=30)
-
-
-def test_a_childs_first_call_comes_from_a_destructor(platform):
-    steps = ["open lazy.so", "fork alone", "close", "open libcublas.so.12", "open lazy.so"]
-    env = {"PLUGIN_RUNS_IN": "destructor"}
-    platform.check(*steps, env=env, arrive=[ARRIVAL] * 2, seen=[DGEMM] * 2)
 
 
 def test_a_fork_waits_for_the_shims_own_hold_on_that_lock(platform):
