@@ -20,7 +20,10 @@ void *lookup_route_dlvsym(void *handle, const char *name, const void *caller);
  * A failure leaves the loader's own message for dlerror. */
 static void *find_real(void *handle, const char *name, const char *version, const void *caller)
 {
-    void *real = scope_ask(handle, name, version);
+    void *real = handle == RTLD_DEFAULT ? scope_find_deep(caller, name, version) : NULL;
+    if (real && !module_is_shim(real))
+        return real;
+    real = scope_ask(handle, name, version);
     if (!real || !module_is_shim(real))
         return real;
     real = scope_ask(RTLD_NEXT, name, version);

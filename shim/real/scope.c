@@ -5,6 +5,11 @@
 #include "shim/real/startup.h"
 
 #include <stddef.h>
+#include <stdint.h>
+
+enum {
+    MAX_MAP_WORDS = 160
+};
 
 struct search {
     const ElfW(Dyn) * root; /* of the caller */
@@ -98,4 +103,68 @@ void *scope_find_local(const void *caller, const char *name, const char *version
     struct search search = {.root = root_of(view), .name = name, .version = version};
     dl_iterate_phdr(visit_definer, &search);
     return search.found;
+}
+
+/* No interface tells how a library was opened. But the private part of each link map lists the
+ * scopes to search, as pointers to one field of the maps that head them: the program's for the
+ * global scope, which comes second only under RTLD_DEEPBIND. The list is found as the first word of
+ * the program's map that points back into that map. Nothing that is read here is followed. */
+static struct link_map *read_deep_root(const struct link_map *map)
+{
+    const uintptr_t *program = (const uintptr_t *)_r_debug.r_map;
+    size_t list = sizeof *map / sizeof *program;
+    while (program[list] <= (uintptr_t)program || program[list] >= (uintptr_t)&program[list]) {
+        if (++list == MAX_MAP_WORDS)
+            return NULL;
+    }
+    const uintptr_t *scopes = (const uintptr_t *)map + list;
+    uintptr_t field = program[list] - (uintptr_t)program;
+    struct link_map *root = scopes[1] == program[list] ? _r_debug.r_map : NULL;
+    while (root && (uintptr_t)root + field != scopes[0])
+        root = root->l_next;
+    return root;
+}
+
+struct depth {
+    const void *caller;
+    struct link_map *root;
+    bool is_root;
+};
+
+static int visit_caller(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size;
+    struct depth *depth = data;
+    if (!elf_module_segment(module, depth->caller))
+        return 0;
+    const struct link_map *map = _r_debug.r_map;
+    while (map && !elf_module_segment(module, map->l_ld))
+        map = map->l_next;
+    depth->root = map ? read_deep_root(map) : NULL;
+    depth->is_root = depth->root == map;
+    return 1;
+}
+
+static struct depth depth_of(const void *caller)
+{
+    struct depth depth = {.caller = caller};
+    dl_iterate_phdr(visit_caller, &depth);
+    return depth;
+}
+
+bool scope_is_deep(const void *caller)
+{
+    return depth_of(caller).root != NULL;
+}
+
+void *scope_find_deep(const void *caller, const char *name, const char *version)
+{
+    struct depth depth = depth_of(caller);
+    if (!depth.root)
+        return NULL;
+    /* A map is a handle, but another thread may be closing any other than the caller's. */
+    void *found = depth.is_root ? scope_ask(depth.root, name, version)
+                                : scope_find_local(caller, name, version);
+    (void)dlerror();
+    return found;
 }

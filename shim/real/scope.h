@@ -4,6 +4,7 @@
 #define XTFIX_REAL_SCOPE_H
 
 #include <dlfcn.h>
+#include <stdbool.h>
 
 /* glibc's, or those of an interposer loaded after the shim. */
 __typeof__(&dlsym) scope_dlsym(void);
@@ -17,5 +18,12 @@ void *scope_find_global(const char *name, const char *version);
 
 /* The same among the libraries that were opened together with the one at `caller`. */
 void *scope_find_local(const void *caller, const char *name, const char *version);
+
+/* Whether the library at `caller` was opened RTLD_DEEPBIND, or along with one that was. False where
+ * that cannot be told. */
+bool scope_is_deep(const void *caller);
+
+/* What such a library finds before it comes to the global scope; NULL for any other library. */
+void *scope_find_deep(const void *caller, const char *name, const char *version);
 
 #endif

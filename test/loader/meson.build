@@ -29,6 +29,7 @@ foreach name, how : {
   'lazy': ['13', [], lazy],
   'eager': ['13', [], eager],
   'no_plt': ['13', ['-fno-plt', '-DHAS_TABLE'], eager + '-Wl,--hash-style=sysv'],
+  'symbolic': ['13', [], lazy + '-Wl,-Bsymbolic'],
   'for_11': ['11', [], lazy],
   'for_12': ['12', [], lazy],
   'for_bundled': ['bundled', [], lazy],
@@ -40,6 +41,8 @@ foreach name, how : {
   plugins += {name: shared_library(name, 'plugin.c', 'moments.c', name_prefix: '',
     link_with: stand_in_cublas.get(how[0], []), c_args: how[1], link_args: how[2], kwargs: common)}
 endforeach
+shared_library('for_13_and_12', 'plugin.c', name_prefix: '', override_options: ['b_asneeded=false'],
+  link_with: [stand_in_cublas['13'], stand_in_cublas['12']], kwargs: common)
 shared_library('outer', 'outer.c', name_prefix: '', link_with: plugins['lazy'], kwargs: common)
 
 foreach name : ['dlsym_interposer', 'cuda_interposer', 'slow_walk']

@@ -48,6 +48,32 @@ def test_each_keeps_its_own_cublas(platform):
     platform.check(*steps, arrive=[ARRIVAL, f"cublas12 {DGEMM}"], seen=[DGEMM] * 2)
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["global first", "global last"])
+@pytest.mark.parametrize("plugin", ["lazy.so", "eager.so", "outer.so", "symbolic.so"])
+@pytest.mark.parametrize(("flags", "major"), [("deep", 13), ("", 12)])
+def test_its_default_scope_starts_with_its_own_cublas(platform, plugin, flags, major, order):
+    opening = ["open libcublas.so.12 global", f"open {plugin} {flags}"][::order]
+    steps = [*opening, f"open {plugin}", f"plugin default {DGEMM}"]
+    platform.check(*steps, arrive=[f"cublas{major} {DGEMM}"], seen=[DGEMM])
+
+
+def test_that_scope_is_in_the_order_of_linking(platform):
+    steps = ["open libcublas.so.12 global", "open for_13_and_12.so deep", f"plugin default {DGEMM}"]
+    platform.check(*steps, arrive=[ARRIVAL], seen=[DGEMM])
+
+
+def test_that_scope_comes_before_an_earlier_interposer(platform):
+    steps = ["open eager.so deep", f"plugin default {DGEMM}"]
+    neighbours = ["cuda_interposer.so", "shim"]
+    platform.check(*steps, neighbours=neighbours, arrive=[ARRIVAL], seen=[DGEMM])
+
+
+def test_that_scope_ends_with_the_global_one(platform):
+    steps = ["open libcublas.so.12 global", "open opener.so deep", f"plugin default {DGEMM}"]
+    arrive = [f"cublas12 {DGEMM}", "missing"]
+    platform.check(*steps, "plugin default cuInit", arrive=arrive, seen=[DGEMM])
+
+
 def test_read_only_pages_stay_so(platform):
     steps = ["open eager.so deep", "maps /eager.so"]
     stock = platform(*steps, preload=()).stdout
