@@ -60,5 +60,7 @@
     .text
     entry dlsym, lookup_route_dlsym
     entry dlvsym, lookup_route_dlvsym
+    .hidden lookup_direct_dlsym
+    entry lookup_direct_dlsym, lookup_route_direct_dlsym
 
     .section .note.GNU-stack, "", %progbits

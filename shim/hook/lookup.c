@@ -1,4 +1,6 @@
 /* Puts the hooks in place of what dlsym, dlvsym and cuGetProcAddress find. */
+#include "shim/hook/lookup.h"
+
 #include "shim/hook/dispatch.h"
 #include "shim/hook/handlers.h"
 #include "shim/hook/rebind.h"
@@ -15,6 +17,13 @@
 /* Called by loader_entries.S, which then jumps to the result. */
 void *lookup_route_dlsym(void *handle, const char *name, const void *caller);
 void *lookup_route_dlvsym(void *handle, const char *name, const void *caller);
+void *lookup_route_direct_dlsym(void *handle, const char *name, const void *caller);
+
+/* A second dlsym, for the deep-bound libraries that go past the other interposers. */
+void *lookup_direct_dlsym(void *handle, const char *name);
+static void *behind_direct_dlsym;
+
+static bool was_dlsym_called;
 
 /* What the caller would have found had the shim no exports: they must not make CUDA look present.
  * A failure leaves the loader's own message for dlerror. */
@@ -82,7 +91,9 @@ static void *dlvsym_of_hooked_name(void *handle, const char *name, const char *v
  * along with every look-up that the interposer passes on. */
 BEFORE_SANITIZERS static void *dlvsym_of_dlsym(void *handle, const char *name, const char *version)
 {
-    return scope_dlvsym()(handle, name, version) ? (void *)dlsym : NULL;
+    void *next = scope_dlvsym()(RTLD_NEXT, name, version);
+    void *found = handle == RTLD_NEXT ? next : scope_dlvsym()(handle, name, version);
+    return found && found == next ? (void *)dlsym : found;
 }
 
 BEFORE_SANITIZERS static bool needs_hook(void *handle, const char *name, const void *caller)
@@ -100,17 +111,48 @@ BEFORE_SANITIZERS void *lookup_route_dlsym(void *handle, const char *name, const
 {
     if (unrelocated_now())
         return (void *)scope_dlsym();
+    __atomic_store_n(&was_dlsym_called, true, __ATOMIC_RELAXED);
     return needs_hook(handle, name, caller) ? (void *)dlsym_of_hooked_name : (void *)scope_dlsym();
+}
+
+void *lookup_route_direct_dlsym(void *handle, const char *name, const void *caller)
+{
+    return needs_hook(handle, name, caller)
+               ? (void *)dlsym_of_hooked_name
+               : __atomic_load_n(&behind_direct_dlsym, __ATOMIC_ACQUIRE);
 }
 
 BEFORE_SANITIZERS void *lookup_route_dlvsym(void *handle, const char *name, const void *caller)
 {
     if (unrelocated_now())
         return (void *)scope_dlvsym();
-    if (handle == RTLD_NEXT && early_equal(name, "dlsym") && startup_is_before_shim(caller))
+    if (early_equal(name, "dlsym") && startup_is_before_shim(caller))
         return (void *)dlvsym_of_dlsym;
     return needs_hook(handle, name, caller) ? (void *)dlvsym_of_hooked_name
                                             : (void *)scope_dlvsym();
+}
+
+void *lookup_dlsym_for(void *real)
+{
+    void *holder = NULL;
+    if (real == (void *)scope_dlsym() && !startup_hides("dlsym"))
+        return (void *)dlsym;
+    bool claimed = __atomic_compare_exchange_n(&behind_direct_dlsym, &holder, real, false,
+                                               __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    return claimed || holder == real ? (void *)lookup_direct_dlsym : (void *)dlsym;
+}
+
+/* Calling it to find out would run its code at a moment that it may not be ready for. */
+void lookup_audit(void)
+{
+    const char *file = startup_find_hider("dlsym");
+    struct elf_view cublas;
+    if (file && !__atomic_load_n(&was_dlsym_called, __ATOMIC_RELAXED) &&
+        module_view_named(MODULE_CUBLAS, &cublas) && hook_start())
+        observe_warn("unprotected",
+                     "%s has a dlsym that passed no look-up on to the shim, so Xt functions found "
+                     "by it are unprotected; put libxtfix.so first in LD_PRELOAD",
+                     *file ? file : "the program");
 }
 
 /* The name asked for does not tell which variant the driver chose, but its address does. */

@@ -1,6 +1,7 @@
 #include "shim/hook/rebind.h"
 
 #include "shim/hook/dispatch.h"
+#include "shim/hook/lookup.h"
 #include "shim/hook/walks.h"
 #include "shim/observe/observe.h"
 #include "shim/real/early.h"
@@ -71,6 +72,8 @@ static void *find_meant(const struct pass *pass, const struct import *import, bo
 {
     const char *version = import_version(&pass->view, import);
     void *only = module_find_only(import->name, version);
+    if (!only && early_equal(import->name, "dlsym") && scope_is_deep(import->cell))
+        return scope_find_local(import->cell, import->name, version);
     if (only || pass->occasion != OCCASION_LOAD || loader_entry(import->name) ||
         startup_hides(import->name))
         return only;
@@ -105,7 +108,10 @@ static void visit_import(const struct import *import, void *data)
     void *real = past ? bound : find_meant(pass, import, lazy);
     if (!real)
         return;
-    entry = entry ? entry : slots_substitute(id, real);
+    if (entry == (void *)dlsym)
+        entry = lookup_dlsym_for(real);
+    else if (!entry)
+        entry = slots_substitute(id, real);
     /* With no entry point left, the right function is still better than another library's. */
     bool rebound = entry == bound || import_rebind(&pass->module, import, entry ? entry : real);
     pass->exposed |= is_xt && (!entry || (past && !rebound));

@@ -1,4 +1,5 @@
 /* The last moments of a library: dlclose, and the end of the process. */
+#include "shim/hook/lookup.h"
 #include "shim/hook/rebind.h"
 #include "shim/hook/walks.h"
 #include "shim/real/module.h"
@@ -34,6 +35,8 @@ __attribute__((visibility("default"))) int dlclose(void *handle)
 __attribute__((destructor)) static void audit_at_exit(void)
 {
     atomic_store(&exiting, true);
-    if (rebind_may_have_cuda() && walks_are_safe())
+    if (rebind_may_have_cuda() && walks_are_safe()) {
         rebind_audit();
+        lookup_audit();
+    }
 }

@@ -51,13 +51,18 @@ BEFORE_SANITIZERS bool startup_is_before_shim(const void *code)
     return false;
 }
 
-BEFORE_SANITIZERS bool startup_hides(const char *name)
+BEFORE_SANITIZERS const char *startup_find_hider(const char *name)
 {
     for (const struct link_map *map = _r_debug.r_map; map && !is_shim(map); map = map->l_next) {
         if (find_in(map, name))
-            return true;
+            return map->l_name;
     }
-    return false;
+    return NULL;
+}
+
+BEFORE_SANITIZERS bool startup_hides(const char *name)
+{
+    return startup_find_hider(name) != NULL;
 }
 
 BEFORE_SANITIZERS bool startup_has_grown(void)

@@ -16,6 +16,9 @@ bool startup_is_before_shim(const void *code);
 /* Whether one of those defines a function, and so hides the shim's. */
 bool startup_hides(const char *name);
 
+/* The file of the first that does: "" for the program, NULL for none. */
+const char *startup_find_hider(const char *name);
+
 /* Whether the name of a module's file, without its folder, starts with `prefix`. */
 bool startup_is_file(const struct link_map *map, const char *prefix);
 

@@ -7,6 +7,7 @@ pytestmark = pytest.mark.sim_only
 DGEMM = "cublasXtDgemm"
 ARRIVAL = f"cublas13 {DGEMM}"
 RUN = "call handle plugin_run"
+STRAIGHT_TO_GLIBC = {"INTERPOSER_ASKS": "glibc"}
 
 
 @pytest.mark.parametrize("flags", ["", "deep"])
@@ -101,16 +102,26 @@ class TestNeighbours:
         steps = ["call default resolver_run"]
         platform.check(*steps, neighbours=neighbours, arrive=["resolver found"], seen=[])
 
-    def test_a_second_dlsym(self, platform, order):
+    @pytest.mark.parametrize("way", ["next", "default", "handle"])
+    def test_a_second_dlsym(self, platform, order, way):
         platform.check(
             "open libcublas.so.13",
             f"call handle {DGEMM}",
             "call handle whoami",
             "call default cuInit",
             neighbours=["shim", "dlsym_interposer.so"][::order],
+            env={"INTERPOSER_ASKS": way},
             arrive=["interposer dlsym", ARRIVAL, "cublas13 whoami", "missing"],
             seen=[DGEMM],
         )
+
+    @pytest.mark.parametrize("flags", ["deep", "deep now"])
+    def test_a_second_dlsym_and_a_deep_bound_library(self, platform, order, flags):
+        preload = ["shim", "dlsym_interposer.so"][::order]
+        steps = [f"open opener.so {flags}", RUN, "plugin default whoami"]
+        result = platform(*steps, preload=preload, env={"INTERPOSER_BECOMES_CALLER": 1})
+        assert result.stdout.splitlines()[-2:] == [ARRIVAL, "plugin whoami"]
+        assert (len(result.calls), result.warnings) == (1, [])
 
     @pytest.mark.parametrize("flags", ["", "now"])
     def test_a_second_set_of_hooks_and_a_plugin(self, platform, order, flags):
@@ -140,6 +151,39 @@ class TestNeighbours:
                 ARRIVAL,
             ],
             seen=[DGEMM, "cuCtxSynchronize", DGEMM],
+        )
+
+
+class TestADlsymThatGoesStraightToGlibc:
+    STEPS = ("open libcublas.so.13", f"call handle {DGEMM}", f"call handle {DGEMM}", "close")
+
+    @pytest.mark.parametrize(
+        "more", [[], ["open opener.so deep", "plugin default whoami"]], ids=["alone", "plugin"]
+    )
+    def test_before_the_shim_it_is_reported_once(self, platform, more):
+        preload = ["dlsym_interposer.so", "shim"]
+        result = platform(*self.STEPS, *more, preload=preload, env=STRAIGHT_TO_GLIBC)
+        assert result.stdout.count(ARRIVAL) == 2 and not result.calls
+        [warning] = result.warnings
+        assert "dlsym_interposer.so has a dlsym" in warning and "first in LD_PRELOAD" in warning
+
+    def test_after_the_shim_it_does_no_harm(self, platform):
+        platform.check(
+            *self.STEPS,
+            neighbours=["shim", "dlsym_interposer.so"],
+            arrive=["interposer dlsym", ARRIVAL] * 2,
+            seen=[DGEMM] * 2,
+            env=STRAIGHT_TO_GLIBC,
+        )
+
+    def test_without_cublas_nothing_is_said(self, platform):
+        platform.check(
+            "open libcuda.so.1",
+            "call default whoami",
+            neighbours=["dlsym_interposer.so", "shim"],
+            arrive=["missing"],
+            seen=[],
+            env=STRAIGHT_TO_GLIBC,
         )
 
 
