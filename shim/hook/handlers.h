@@ -37,6 +37,8 @@ void after_copy(struct hook_call *call);
 
 /* on_stream.c */
 void after_stream_create(struct hook_call *call);
+bool before_plain_stream_create(struct hook_call *call);
+void after_plain_stream_create(struct hook_call *call);
 bool before_stream_destroy(struct hook_call *call);
 bool before_capture_begin(struct hook_call *call);
 void after_capture_begin(struct hook_call *call);

@@ -5,6 +5,7 @@
 #include "shim/real/cublas.h"
 #include "shim/real/driver.h"
 #include "shim/xt/backlog.h"
+#include "shim/xt/reuse.h"
 
 /* Finds the call's stream and takes its device's gate. */
 static bool lock_stream(const struct hook_call *call, struct stream_info *stream)
@@ -38,12 +39,44 @@ void after_stream_create(struct hook_call *call)
         streams_add(&stream);
 }
 
+static bool is_like_xts(const struct hook_call *call)
+{
+    return hook_word(call, ARG_FLAGS) == CU_STREAM_DEFAULT && is_made_by_cublas(call);
+}
+
+bool before_plain_stream_create(struct hook_call *call)
+{
+    CUstream *result = hook_pointer(call, ARG_NEW_STREAM);
+    CUstream stream = result && is_like_xts(call) ? reuse_take() : NULL;
+    if (!stream)
+        return true;
+    *result = stream;
+    call->status = CUDA_SUCCESS;
+    call->kept.replaced = true;
+    return false;
+}
+
+void after_plain_stream_create(struct hook_call *call)
+{
+    if (call->kept.replaced)
+        return;
+    if (is_like_xts(call))
+        reuse_note(hook_result(call, ARG_NEW_STREAM));
+    else
+        after_stream_create(call);
+}
+
 bool before_stream_destroy(struct hook_call *call)
 {
     struct stream_info stream;
     CUstream handle = hook_stream(call);
-    if (stream_is_default(handle) || (is_made_by_cublas(call) && !streams_has(handle)) ||
-        !lock_stream(call, &stream))
+    if (stream_is_default(handle))
+        return true;
+    if (is_made_by_cublas(call) && !streams_has(handle)) {
+        call->status = CUDA_SUCCESS;
+        return !reuse_keep(handle);
+    }
+    if (!lock_stream(call, &stream))
         return true;
     if (shim_settings.sync)
         backlog_before_stream_destroy(&stream);

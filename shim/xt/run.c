@@ -8,6 +8,7 @@
 #include "shim/xt/marker.h"
 #include "shim/xt/plan.h"
 #include "shim/xt/repair.h"
+#include "shim/xt/reuse.h"
 #include "shim/xt/routes.h"
 #include "shim/xt/spare.h"
 #include "shim/xt/wait.h"
@@ -95,8 +96,10 @@ void xt_execute(struct xt_event *event)
 {
     bool fixing = shim_settings.mode == MODE_FIX && event->diagnosis.has_work;
     counter_bump(COUNTER_XT_CALLS);
+    reuse_enter();
     event->outcome.status =
         fixing ? fix(event) : xt_call_issue(&event->call, event->routine, event->handle);
+    reuse_leave();
     counter_bump((enum counter)event->plan.path);
     if (event->outcome.status != CUBLAS_STATUS_SUCCESS)
         counter_bump(COUNTER_FAILED);
@@ -108,6 +111,7 @@ void xt_release_all(void)
     driver_scope_open(&scope);
     spares_release(ALL_DEVICES);
     markers_release_recycled();
+    reuse_release();
     if (shim_settings.fast)
         fast_release_all();
     driver_scope_close(&scope);

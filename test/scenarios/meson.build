@@ -8,6 +8,10 @@ foreach name : ['blocked', 'capture', 'contexts', 'devices', 'faults', 'footprin
   executable(name, name + '.c', link_with: scenario_main, dependencies: test_support)
 endforeach
 
+# It finds the driver's own entry points as the shim does.
+executable('reuse', 'reuse.c', objects: shim.extract_objects(registry_sources),
+  link_with: scenario_main, dependencies: test_support)
+
 # It writes 12 billion elements, which needs vector code.
 executable('large', 'large.c', link_with: scenario_main, dependencies: test_support,
   override_options: ['optimization=3'])

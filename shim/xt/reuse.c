@@ -1,0 +1,159 @@
+#include "shim/xt/reuse.h"
+
+#include "shim/real/driver.h"
+#include "shim/registry/contexts.h"
+
+#include <pthread.h>
+
+/* Enough for one call on sixteen devices. Any more are destroyed as usual. */
+enum {
+    MAX_STREAMS = 64
+};
+
+static struct entry {
+    CUstream stream;
+    struct context_ref context;
+    bool idle;
+} entries[MAX_STREAMS];
+
+static int entry_count;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int routines_running;
+
+void reuse_enter(void)
+{
+    atomic_fetch_add(&routines_running, 1);
+}
+
+void reuse_leave(void)
+{
+    atomic_fetch_sub(&routines_running, 1);
+}
+
+/* Xt works in primary contexts. Only their ids reveal a reset that bypassed the hooks. */
+static bool find_xt_context(struct context_ref *context)
+{
+    if (atomic_load(&routines_running) <= 0 || !DRIVER_HAS(cuCtxGetId))
+        return false;
+    return contexts_find(driver_current_context(), context) && context->primary &&
+           contexts_find_primary(context->device, context);
+}
+
+static bool is_alive(const struct context_ref *context)
+{
+    struct context_ref primary;
+    return contexts_find_primary(context->device, &primary) && context_is_same(&primary, context);
+}
+
+/* Streams go with their context. The caller holds the lock. */
+static void forget_before_reset(const struct context_ref *context)
+{
+    for (int i = entry_count - 1; i >= 0; i--) {
+        const struct context_ref *other = &entries[i].context;
+        if (other->device == context->device && other->serial < context->serial)
+            entries[i] = entries[--entry_count];
+    }
+}
+
+CUstream reuse_take(void)
+{
+    struct context_ref context;
+    CUstream stream = NULL;
+    if (!find_xt_context(&context))
+        return NULL;
+    pthread_mutex_lock(&lock);
+    forget_before_reset(&context);
+    for (int i = 0; i < entry_count && !stream; i++) {
+        if (entries[i].idle && context_is_same(&entries[i].context, &context)) {
+            entries[i].idle = false;
+            stream = entries[i].stream;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return stream;
+}
+
+/* The caller holds the lock. */
+static struct entry *entry_of(CUstream stream)
+{
+    for (int i = 0; i < entry_count; i++) {
+        if (entries[i].stream == stream)
+            return &entries[i];
+    }
+    return NULL;
+}
+
+static bool add_entry(const struct entry *added)
+{
+    pthread_mutex_lock(&lock);
+    struct entry *entry = entry_of(added->stream);
+    if (!entry && entry_count < MAX_STREAMS)
+        entry = &entries[entry_count++];
+    if (entry)
+        *entry = *added;
+    pthread_mutex_unlock(&lock);
+    return entry != NULL;
+}
+
+void reuse_note(CUstream stream)
+{
+    struct entry entry = {.stream = stream};
+    if (stream && find_xt_context(&entry.context))
+        add_entry(&entry);
+}
+
+static bool remove_entry(CUstream stream, struct entry *removed)
+{
+    pthread_mutex_lock(&lock);
+    struct entry *entry = entry_of(stream);
+    if (entry) {
+        *removed = *entry;
+        *entry = entries[--entry_count];
+    }
+    pthread_mutex_unlock(&lock);
+    return entry != NULL;
+}
+
+bool reuse_keep(CUstream stream)
+{
+    struct entry entry;
+    CUstreamCaptureStatus capture;
+    if (!remove_entry(stream, &entry) || !is_alive(&entry.context) ||
+        DRIVER(cuStreamIsCapturing, stream, &capture) != CUDA_SUCCESS ||
+        capture != CU_STREAM_CAPTURE_STATUS_NONE)
+        return false;
+    entry.idle = true;
+    return add_entry(&entry);
+}
+
+static bool remove_any_idle(struct entry *removed)
+{
+    bool found = false;
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < entry_count && !found; i++) {
+        found = entries[i].idle;
+        if (found) {
+            *removed = entries[i];
+            entries[i] = entries[--entry_count];
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+void reuse_release(void)
+{
+    for (struct entry entry; remove_any_idle(&entry);) {
+        if (!is_alive(&entry.context) || contexts_hold_patiently(&entry.context) != CONTEXT_HELD)
+            continue;
+        (void)DRIVER_INSIST(cuStreamDestroy_v2, entry.stream);
+        contexts_drop(&entry.context);
+    }
+}
+
+void reuse_after_fork(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    entry_count = 0;
+    atomic_store(&routines_running, 0);
+}

@@ -1,0 +1,26 @@
+/* Xt creates and destroys four streams a device in every call, which takes longer than all the
+ * shim's checks. So its streams are kept, and handed back to it in later calls. */
+#ifndef XTFIX_XT_REUSE_H
+#define XTFIX_XT_REUSE_H
+
+#include "shim/real/cuda.h"
+
+/* Bracket an Xt routine. Streams are taken and noted only while one is running. */
+void reuse_enter(void);
+void reuse_leave(void);
+
+/* An idle blocking stream of the current context, or NULL. */
+CUstream reuse_take(void);
+
+/* Tells of a blocking stream that cuBLAS has just created in the current context. */
+void reuse_note(CUstream stream);
+
+/* True if the stream is kept, and so must not be destroyed. */
+bool reuse_keep(CUstream stream);
+
+/* Destroys the idle streams. */
+void reuse_release(void);
+
+void reuse_after_fork(void);
+
+#endif
