@@ -7,6 +7,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+enum {
+    RESERVE_COUNT = 16
+};
+
 struct entry {
     struct stream_info stream;
     UT_hash_handle hh;
@@ -20,6 +24,10 @@ struct capture {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct entry *entries;
 static struct capture *captures;
+
+/* Records for which the heap had no room, since a wait misses a stream that has none. A free place
+ * has no handle. */
+static struct stream_info reserve[RESERVE_COUNT];
 
 /* Devices with a stream in a capture that may have begun on another. They stay so until no capture
  * is open, as nothing tells which one they joined. */
@@ -44,17 +52,44 @@ static void delete_entry(struct entry *entry)
     free(entry);
 }
 
+static struct stream_info *find_reserved(CUstream handle)
+{
+    for (int i = 0; i < RESERVE_COUNT; i++) {
+        if (reserve[i].handle == handle)
+            return &reserve[i];
+    }
+    return NULL;
+}
+
+static struct stream_info *find_record(CUstream handle)
+{
+    struct entry *entry = find_entry(handle);
+    return entry ? &entry->stream : handle ? find_reserved(handle) : NULL;
+}
+
+static void delete_record(CUstream handle)
+{
+    struct stream_info *reserved = find_reserved(handle);
+    if (reserved)
+        reserved->handle = NULL;
+    delete_entry(find_entry(handle));
+}
+
 void streams_add(const struct stream_info *stream)
 {
     struct entry *entry = calloc(1, sizeof *entry);
     pthread_mutex_lock(&lock);
-    delete_entry(find_entry(stream->handle));
+    delete_record(stream->handle);
     if (entry) {
         entry->stream = *stream;
         HASH_ADD_PTR(entries, stream.handle, entry);
     }
     if (!entry || !entry->hh.tbl) {
-        streams_lost |= device_bit(stream->context.device);
+        struct stream_info *place = find_reserved(NULL);
+        if (place)
+            *place = *stream;
+        else
+            streams_lost |= device_bit(stream->context.device);
         free(entry);
     }
     pthread_mutex_unlock(&lock);
@@ -63,14 +98,14 @@ void streams_add(const struct stream_info *stream)
 void streams_remove(CUstream handle)
 {
     pthread_mutex_lock(&lock);
-    delete_entry(find_entry(handle));
+    delete_record(handle);
     pthread_mutex_unlock(&lock);
 }
 
 bool streams_has(CUstream handle)
 {
     pthread_mutex_lock(&lock);
-    bool has = find_entry(handle) != NULL;
+    bool has = find_record(handle) != NULL;
     pthread_mutex_unlock(&lock);
     return has;
 }
@@ -82,11 +117,11 @@ bool streams_find(CUstream handle, struct stream_info *found)
         return contexts_resolve(driver_current_context(), &found->context);
     }
     pthread_mutex_lock(&lock);
-    const struct entry *entry = find_entry(handle);
-    if (entry)
-        *found = entry->stream;
+    const struct stream_info *record = find_record(handle);
+    if (record)
+        *found = *record;
     pthread_mutex_unlock(&lock);
-    if (entry)
+    if (record)
         return true;
 
     CUcontext context;
@@ -102,10 +137,14 @@ bool streams_list(const struct context_ref *context, struct stream_info **list, 
 {
     *count = 0;
     pthread_mutex_lock(&lock);
-    *list = calloc(HASH_COUNT(entries) + 1, sizeof **list);
+    *list = calloc(HASH_COUNT(entries) + RESERVE_COUNT, sizeof **list);
     for (const struct entry *entry = entries; entry && *list; entry = entry->hh.next) {
         if (context_is_same(&entry->stream.context, context))
             (*list)[(*count)++] = entry->stream;
+    }
+    for (int i = 0; i < RESERVE_COUNT && *list; i++) {
+        if (reserve[i].handle && context_is_same(&reserve[i].context, context))
+            (*list)[(*count)++] = reserve[i];
     }
     bool complete = *list && !(streams_lost & device_bit(context->device));
     pthread_mutex_unlock(&lock);
@@ -137,6 +176,10 @@ void streams_remove_context(const struct context_ref *context)
     HASH_ITER (hh, entries, entry, next) {
         if (context_is_same(&entry->stream.context, context))
             delete_entry(entry);
+    }
+    for (int i = 0; i < RESERVE_COUNT; i++) {
+        if (context_is_same(&reserve[i].context, context))
+            reserve[i].handle = NULL;
     }
     delete_captures(&(struct stream_info){.context = *context});
     pthread_mutex_unlock(&lock);
@@ -191,6 +234,7 @@ void streams_after_fork(void)
 {
     pthread_mutex_init(&lock, NULL);
     entries = NULL;
+    memset(reserve, 0, sizeof reserve);
     captures = NULL;
     joined = 0;
 }

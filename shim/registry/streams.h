@@ -32,7 +32,7 @@ static inline bool stream_is_same(const struct stream_info *left, const struct s
 }
 
 /* A context's created streams, in an array for the caller to free. False when out of memory, now
- * or when a stream was added. */
+ * or when more streams were added than a small reserve holds. */
 bool streams_list(const struct context_ref *context, struct stream_info **list, size_t *count);
 
 /* Forgets the streams and captures of a destroyed context. */

@@ -132,6 +132,9 @@ static void keep(const struct stream_info *stream)
     if (result == CUDA_SUCCESS) {
         if (!stream->handle || (!is_stuck(stream) && is_busy_outside_capture(stream->handle)))
             result = marker_record(stream, &marker);
+        /* The next wait could try again, but by then the stream may be gone or capturing. */
+        if (result != CUDA_SUCCESS)
+            result = marker_record(stream, &marker);
         if (marker && stream->handle && *link_of(stream))
             unlink_marker(link_of(stream));
         if (marker)
