@@ -1,5 +1,6 @@
-/* Preloaded, this fails the heap allocation number $FAILING_HEAP_CALL among those that libxtfix.so
- * makes, and reports at exit how many it made and how many blocks it has lost track of. */
+/* Preloaded, this fails number $FAILING_HEAP_CALL among the heap allocations and mappings that
+ * libxtfix.so makes. At exit it reports how many there were, how many blocks the shim has lost
+ * track of, and how many mappings it still holds. */
 #include <errno.h>
 #include <link.h>
 #include <malloc.h>
@@ -8,6 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
@@ -24,6 +28,7 @@ enum {
 static uintptr_t shim_code, shim_code_size;
 static long failing_call;
 static atomic_long calls;
+static atomic_long mappings;
 static void *_Atomic blocks[MAX_BLOCKS];
 
 static bool is_shim(const struct dl_phdr_info *module)
@@ -97,6 +102,7 @@ __attribute__((destructor)) static void report(void)
     for (size_t i = 0; i < MAX_BLOCKS; i++)
         lost += blocks[i] != NULL;
     printf("outcome heap_calls: %ld\noutcome lost_heap_blocks: %d\n", calls, lost);
+    printf("outcome held_mappings: %ld\n", mappings);
 }
 
 static bool is_shim_code(const void *address)
@@ -158,5 +164,20 @@ void free(void *block)
     if (block)
         replace_block(block, NULL);
     __libc_free(block);
+}
+
+void *mmap(void *address, size_t size, int protection, int flags, int file, off_t offset)
+{
+    if (must_fail(FROM_SHIM()))
+        return MAP_FAILED;
+    void *mapped = (void *)syscall(SYS_mmap, address, size, protection, flags, file, offset);
+    mappings += FROM_SHIM() && mapped != MAP_FAILED;
+    return mapped;
+}
+
+int munmap(void *address, size_t size)
+{
+    mappings -= FROM_SHIM();
+    return (int)syscall(SYS_munmap, address, size);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -8,40 +8,48 @@ from support.harness import program_path, sanitizer_runtimes
 
 pytestmark = pytest.mark.sim_only
 
-# The counter that shows a path was taken, and the XTFIX_POOL value and devices that lead to it.
+# The counter that shows a path was taken, and the options that lead to it.
 PATHS = {
-    "forward": ("auto", 1),
-    "convert": ("auto", 2),
-    "owner": ("owner", 2),
-    "host": ("host", 2),
-    "grant": ("grant", 2),
-    "legacy": ("legacy", 2),
+    "forward": ("forward", {"devices": 1}),
+    "convert": ("convert", {}),
+    "owner": ("owner", {"settings": {"POOL": "owner"}}),
+    "host": ("host", {"settings": {"POOL": "host"}}),
+    "grant": ("grant", {"settings": {"POOL": "grant"}}),
+    "legacy": ("legacy", {"settings": {"POOL": "legacy"}}),
+    "old_driver": ("waits", {"devices": 1, "driver_version": 12040}),
+    "destroyed": ("waits", {"devices": 1, "driver_version": 12040}),
+    "captured": ("waits", {"devices": 1}),
+    "broken_peers": ("owner", {"peer": "broken"}),
+    "broken_grant": ("convert", {"peer": "broken-after-grant", "settings": {"POOL": "grant"}}),
+    "logged": ("forward", {"devices": 1, "settings": {"LOGINFO_DBG": 3}}),
+    "check": ("hazards", {"devices": 1, "settings": {"MODE": "check"}}),
 }
+SITUATIONS = ("captured", "destroyed")  # faults.c knows these paths by name
 HONEST = ("right", "error")
 
 
-def run_call(run, path, failing_driver_call=0, **options):
-    pool, devices = PATHS[path]
+def run_call(run, path, scenario=None, number=0, **options):
     # A sanitizer's own allocator comes first, and finds leaks itself.
     watched = [] if sanitizer_runtimes() else [program_path("scenarios/libfailing_heap.so")]
     return run(
         "scenarios/faults",
-        f"call/{failing_driver_call}",
-        settings={"POOL": pool},
-        devices=devices,
+        scenario or f"call/{number}/{path if path in SITUATIONS else ''}",
         memory="64M",
         fail_from="libxtfix.so",
         preload=watched,
         check=False,
-        **options,
+        **{"devices": 2} | PATHS[path][1] | options,
     )
 
 
-def run_baseline(run, path):
-    result = run_call(run, path)
-    assert (result.returncode, result.outcomes["first"]) == (0, "right")
-    assert result.counters[path] > 0
-    return result.outcomes
+def run_baseline(run, path, scenario=None):
+    result = run_call(run, path, scenario)
+    assert result.returncode == 0
+    assert result.outcomes["first"] == "right" or path == "check"
+    assert result.counters[PATHS[path][0]] > 0
+    assert result.outcomes.get("held_mappings", "0") == "0"
+    # Check mode leaves the race with the late writer as it is.
+    return result.outcomes | ({"first": "wrong"} if path == "check" else {})
 
 
 def harm_done(result, baseline, second):
@@ -51,7 +59,8 @@ def harm_done(result, baseline, second):
         # One of the program's own calls, which the shim had passed on, returned the error.
         told = result.returncode == 2 and re.search(r" returned \d+\n$", result.stderr)
         return [] if told and "driver_calls" not in outcomes else [f"exit {result.returncode}"]
-    allowed = {"first": HONEST, "second": second, "context": ["kept"], "lost_heap_blocks": ["0"]}
+    first = (*HONEST, baseline["first"])
+    allowed = {"first": first, "second": second, "context": ["kept"], "lost_heap_blocks": ["0"]}
     return [
         f"{k} is {outcomes[k]}" for k in outcomes if k in allowed and outcomes[k] not in allowed[k]
     ] + [
@@ -77,6 +86,12 @@ def assert_no_harm(results, baseline, second):
         pytest.fail("\n".join(harms), pytrace=False)
 
 
+@pytest.mark.parametrize("path", ["forward", "convert"])
+def test_a_lost_wait_would_show(run, path):
+    result = run_call(run, path, "call/0/patient", settings={"SYNC": "off"})
+    assert result.outcomes["first"] == "wrong"
+
+
 @pytest.mark.parametrize(
     "path", [pytest.param(p, marks=[pytest.mark.sanitize] * (p == "convert")) for p in PATHS]
 )
@@ -84,15 +99,19 @@ def test_failing_driver_calls(run, path):
     baseline = run_baseline(run, path)
     # A wait polls, so the number of calls varies. Sanitizers start slowly, and get a sample.
     numbers = range(1, int(baseline["driver_calls"]) + 20, 5 if sanitizer_runtimes() else 1)
-    results = side_by_side(lambda number: run_call(run, path, number), numbers)
+    results = side_by_side(lambda number: run_call(run, path, number=number), numbers)
     assert sum("cusim: failing call" in result.stderr for result in results.values()) > 10
     assert_no_harm(results, baseline, second=["right"])
 
 
-@pytest.mark.parametrize("path", PATHS)
-def test_failing_heap_allocations(run, path):
-    baseline = run_baseline(run, path)
+@pytest.mark.parametrize(
+    ("path", "scenario"), [*((path, None) for path in PATHS), ("forward", "crowded")]
+)
+def test_failing_heap_allocations(run, path, scenario):
+    baseline = run_baseline(run, path, scenario)
     numbers = range(1, int(baseline["heap_calls"]) + 1)
-    results = side_by_side(lambda n: run_call(run, path, env={"FAILING_HEAP_CALL": n}), numbers)
+    results = side_by_side(
+        lambda number: run_call(run, path, scenario, env={"FAILING_HEAP_CALL": number}), numbers
+    )
     assert len(results) > 10
     assert_no_harm(results, baseline, second=HONEST)
