@@ -26,6 +26,14 @@ def test_sixteen_threads(run, pool, driver, log):
 
 
 @pytest.mark.sanitize
+def test_sixteen_threads_on_the_fast_path(run):
+    result = run("scenarios/threads", "crowd", devices=2, settings={"FAST": "on"})
+    assert result.outcomes == {"crowd": "192 of 192 right"}
+    assert result.counters["xt_calls"] == 144
+    assert result.counters["fast"] > 0
+
+
+@pytest.mark.sanitize
 @pytest.mark.parametrize("driver", [None, 12040])
 def test_a_stream_and_a_context_are_destroyed_during_a_wait(run, driver):
     names = ["destroy_during_wait/idle", "destroy_during_wait/busy"]
