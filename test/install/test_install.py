@@ -26,6 +26,7 @@ FILES = {
 }
 NOTICE = "share/doc/xtfix/yajl.copyright"
 SYSROOT_LIBRARIES = ROOT / ".deps" / "sysroot-2.28" / "lib64"
+OLD_LOADER = (SYSROOT_LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", SYSROOT_LIBRARIES)
 NOBODY = 65534
 BASH = Path("/bin/bash")
 # The job is the demo's dgemm on pool memory with two devices, which fails without the shim.
@@ -121,6 +122,12 @@ def test_the_command_preloads_the_library_beside_it(run, prefix):
     assert result.stdout == f"{prefix}/lib/libxtfix.so\n{CURED}"
 
 
+def test_the_doctor_tests_the_library_beside_it(run, prefix):
+    result = json.loads(run(prefix / "bin/xtfix", "doctor", "--json", shim=False, devices=2).stdout)
+    assert result["library"] == f"{prefix}/lib/libxtfix.so"
+    assert {f["fault"]: f["verdict"] for f in result["faults"]}["pool_operands"] == "cured"
+
+
 def test_a_program_built_with_pkg_config_finds_the_shim(run, prefix, tmp_path):
     env = os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
     flags = call("pkg-config", "--cflags", "--libs", "xtfix", env=env).split()
@@ -176,8 +183,12 @@ def test_the_release_reads_a_trace_under_glibc_2_28(run, release, tmp_path):
     trace = tmp_path / "trace.jsonl"
     trace.write_text(run(*JOB, devices=2, log=1).log)
     command = (release / "bin/xtfix", "report", "--json", trace)
-    loader = (SYSROOT_LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", SYSROOT_LIBRARIES)
-    old = run(*loader, *command, shim=False, preload=[release / "lib/libxtfix.so"])
+    old = run(*OLD_LOADER, *command, shim=False, preload=[release / "lib/libxtfix.so"])
     assert old.stderr == ""
     assert "cublasXtDgemm" in old.stdout
     assert json.loads(old.stdout) == json.loads(run(*command, shim=False).stdout)
+
+
+def test_the_release_starts_the_job_under_glibc_2_28(run, release):
+    result = run(*OLD_LOADER, release / "bin/xtfix", "run", "--", *JOB, shim=False, devices=2)
+    assert (result.stdout, result.stderr) == (CURED, "")
