@@ -84,6 +84,10 @@ class Bench:
         copies = 1 if self.quick else 3
         return [(self.start_calls(), self.start_calls(**SHIM)) for _ in range(copies)]
 
+    @functools.cached_property
+    def converting(self) -> Worker:
+        return self.start_calls(XTFIX_POOL="convert", **SHIM)
+
     @staticmethod
     def heading(*columns: str) -> None:
         head = [*columns, "Difference", "Ratio", "Rounds", "Target"]
@@ -104,7 +108,7 @@ class Bench:
         print(f"| {' | '.join(cells)} |", flush=True)
 
     def calls(self) -> None:
-        converting = self.start_calls(XTFIX_POOL="convert", **SHIM)
+        converting = self.converting  # so that it has started before anything is timed
         self.heading("Separate processes", "No shim", "Shim")
         for title, work, count, counter, limit, seconds in CALLS:
             before, after = (
@@ -146,6 +150,9 @@ class Bench:
             before = [plain.sampler(by_hand, self.count(count)) for plain, _ in self.pairs]
             after = [shimmed.sampler(work, self.count(count)) for _, shimmed in self.pairs]
             self.row(title, compare(before, after, self.seconds(0.8)))
+        before = [self.pairs[0][0].sampler("large_xt_on_copies", 1)]
+        after = [self.converting.sampler("large_xt", 1, "convert")]
+        self.row("Copying to legacy memory for dgemm 8192", compare(before, after, self.seconds(2)))
 
     def trace(self) -> None:
         logs = {name: self.folder / name for name in ("cublas", "text", "jsonl")}

@@ -170,10 +170,30 @@ static void small_xt_after_wait(long count)
     }
 }
 
+static double *large_matrices[3];
+
 static void large_xt(long count)
 {
-    static double *matrices[3];
-    multiply(matrices, large_order, count);
+    multiply(large_matrices, large_order, count);
+}
+
+/* The least that a conversion takes if it holds no memory afterwards. */
+static void large_xt_on_copies(long count)
+{
+    size_t bytes = test_product_bytes(large_order);
+    multiply(large_matrices, large_order, 0);
+    for (long i = 0; i < count; i++) {
+        CUdeviceptr block;
+        double *copies[3];
+        CHECK_OK(cuMemAlloc(&block, 3 * bytes));
+        for (size_t j = 0; j < 3; j++)
+            copies[j] = (double *)(block + j * bytes);
+        for (size_t j = 0; j < 2; j++)
+            CHECK_OK(cuMemcpyDtoD((CUdeviceptr)copies[j], (CUdeviceptr)large_matrices[j], bytes));
+        multiply(copies, large_order, 1);
+        CHECK_OK(cuMemcpyDtoD((CUdeviceptr)large_matrices[2], (CUdeviceptr)copies[2], bytes));
+        CHECK_OK(cuMemFree(block));
+    }
 }
 
 /* With no rows there is nothing to compute, so the time is that of the log's record. */
@@ -204,6 +224,7 @@ static const struct work {
     {"small_xt_after_wait", small_xt_after_wait, false},
     {"small_xt_after_queries", small_xt_after_queries, false},
     {"large_xt", large_xt, false},
+    {"large_xt_on_copies", large_xt_on_copies, false},
     {"empty_gemm", empty_gemm, true},
 };
 

@@ -18,7 +18,7 @@ def overhead(run, *parts):
 def test_every_row_is_measured(run):
     result = overhead(run, "start", "registry", "calls", "entries", "least", "today")
     assert result.returncode in (0, 3)
-    assert result.stdout.count(" ± ") == 17
+    assert result.stdout.count(" ± ") == 18
 
 
 def test_a_log_that_stays_empty_is_not_timed(run):
