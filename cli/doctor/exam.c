@@ -44,6 +44,8 @@ static char *find_obstacle(const struct exam *exam)
     if (exam->cublas)
         return NULL;
     const struct job *chosen = &exam->jobs[JOB_CUBLAS];
+    if (exam->chosen_cublas && !*exam->chosen_cublas)
+        return must_copy("--cublas was given an empty name");
     if (exam->chosen_cublas)
         return must_format("%s cannot be used as cuBLAS (%s)", exam->chosen_cublas,
                            job_cause(chosen));

@@ -138,6 +138,12 @@ def test_a_missing_cublas_still_leaves_the_devices_listed(run):
     assert (len(result["devices"]), len(result["routes"]), result["faults"]) == (2, 2, [])
 
 
+@pytest.mark.sim_only
+def test_an_empty_name_for_cublas_is_called_that(run):
+    result = examine(run, "--cublas=", status=NO_GPU, shim=False)
+    assert result["untested_because"] == "--cublas was given an empty name"
+
+
 def inspect(program, status):
     (result,) = json.loads(xtfix("doctor", "--json", program, status=status).stdout)["programs"]
     assert result["reachable"] == (status == 0)
