@@ -18,22 +18,24 @@ static struct entry {
 
 static int entry_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_int routines_running;
+static atomic_int routines_reusing, routines_needing_new;
 
-void reuse_enter(void)
+void reuse_enter(bool needs_new_streams)
 {
-    atomic_fetch_add(&routines_running, 1);
+    atomic_fetch_add(needs_new_streams ? &routines_needing_new : &routines_reusing, 1);
 }
 
-void reuse_leave(void)
+void reuse_leave(bool needs_new_streams)
 {
-    atomic_fetch_sub(&routines_running, 1);
+    atomic_fetch_sub(needs_new_streams ? &routines_needing_new : &routines_reusing, 1);
 }
 
 /* Xt works in primary contexts. Only their ids reveal a reset that bypassed the hooks. */
 static bool find_xt_context(struct context_ref *context)
 {
-    if (atomic_load(&routines_running) <= 0 || !DRIVER_HAS(cuCtxGetId))
+    /* Xt creates its streams on a thread of its own, so nothing tells for which routine. */
+    if (atomic_load(&routines_reusing) <= 0 || atomic_load(&routines_needing_new) > 0 ||
+        !DRIVER_HAS(cuCtxGetId))
         return false;
     return contexts_find(driver_current_context(), context) && context->primary &&
            contexts_find_primary(context->device, context);
@@ -126,28 +128,32 @@ bool reuse_keep(CUstream stream)
     return add_entry(&entry);
 }
 
-static bool remove_any_idle(struct entry *removed)
+static int remove_idle(struct entry removed[MAX_STREAMS])
 {
-    bool found = false;
+    int count = 0;
     pthread_mutex_lock(&lock);
-    for (int i = 0; i < entry_count && !found; i++) {
-        found = entries[i].idle;
-        if (found) {
-            *removed = entries[i];
+    for (int i = entry_count - 1; i >= 0; i--) {
+        if (entries[i].idle) {
+            removed[count++] = entries[i];
             entries[i] = entries[--entry_count];
         }
     }
     pthread_mutex_unlock(&lock);
-    return found;
+    return count;
 }
 
 void reuse_release(void)
 {
-    for (struct entry entry; remove_any_idle(&entry);) {
-        if (!is_alive(&entry.context) || contexts_hold_patiently(&entry.context) != CONTEXT_HELD)
+    struct entry idle[MAX_STREAMS];
+    for (int i = remove_idle(idle) - 1; i >= 0; i--) {
+        const struct context_ref *context = &idle[i].context;
+        enum context_hold hold = is_alive(context) ? contexts_hold(context) : CONTEXT_GONE;
+        if (hold == CONTEXT_CLOSING)
+            add_entry(&idle[i]);
+        if (hold != CONTEXT_HELD)
             continue;
-        (void)DRIVER_INSIST(cuStreamDestroy_v2, entry.stream);
-        contexts_drop(&entry.context);
+        (void)DRIVER_INSIST(cuStreamDestroy_v2, idle[i].stream);
+        contexts_drop(context);
     }
 }
 
@@ -155,5 +161,6 @@ void reuse_after_fork(void)
 {
     pthread_mutex_init(&lock, NULL);
     entry_count = 0;
-    atomic_store(&routines_running, 0);
+    atomic_store(&routines_reusing, 0);
+    atomic_store(&routines_needing_new, 0);
 }

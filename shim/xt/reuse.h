@@ -5,9 +5,10 @@
 
 #include "shim/real/cuda.h"
 
-/* Bracket an Xt routine. Streams are taken and noted only while one is running. */
-void reuse_enter(void);
-void reuse_leave(void);
+/* Bracket an Xt routine, with the same argument. Streams are taken and noted only while some
+ * routine is running, and none that `needs_new_streams`. */
+void reuse_enter(bool needs_new_streams);
+void reuse_leave(bool needs_new_streams);
 
 /* An idle blocking stream of the current context, or NULL. */
 CUstream reuse_take(void);
@@ -18,7 +19,7 @@ void reuse_note(CUstream stream);
 /* True if the stream is kept, and so must not be destroyed. */
 bool reuse_keep(CUstream stream);
 
-/* Destroys the idle streams. */
+/* Destroys the idle streams, except where another thread may be destroying their context. */
 void reuse_release(void);
 
 void reuse_after_fork(void);

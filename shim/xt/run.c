@@ -92,14 +92,22 @@ static cublasStatus_t fix(struct xt_event *event)
                                               : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
+/* A kept stream might share a hardware queue with unfinished work, or put off a sticky error. And
+ * a log of streams must hold the calls that the driver got. */
+static bool needs_new_streams(const struct xt_wait_report *wait)
+{
+    return !wait->ran || wait->failed || wait->timed_out || shim_settings.log_level >= 2;
+}
+
 void xt_execute(struct xt_event *event)
 {
     bool fixing = shim_settings.mode == MODE_FIX && event->diagnosis.has_work;
     counter_bump(COUNTER_XT_CALLS);
-    reuse_enter();
+    bool new_streams = needs_new_streams(&event->outcome.wait);
+    reuse_enter(new_streams);
     event->outcome.status =
         fixing ? fix(event) : xt_call_issue(&event->call, event->routine, event->handle);
-    reuse_leave();
+    reuse_leave(new_streams);
     counter_bump((enum counter)event->plan.path);
     if (event->outcome.status != CUBLAS_STATUS_SUCCESS)
         counter_bump(COUNTER_FAILED);

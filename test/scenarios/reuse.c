@@ -64,4 +64,39 @@ static const char *after_reset(const char *const *parameters)
     return verdict;
 }
 
-const struct scenario scenarios[] = {{"held", held}, {"after_reset", after_reset}, {0}};
+static void reset_second_device(void *unused)
+{
+    (void)unused;
+    CHECK_OK(cuDevicePrimaryCtxReset(1));
+}
+
+/* The last handle goes while device 1, which has kept streams, is held up in a reset. */
+static const char *during_reset(const char *const *parameters)
+{
+    (void)parameters;
+    cublasXtHandle_t last = test_xt_create(1, (int[]){0}), other = test_xt_create(1, (int[]){1});
+    CHECK(word_is(multiply(other), "right"));
+    CHECK_OK(cublasXtDestroy(other));
+    CHECK(live_streams() > 0);
+
+    struct test_gate gate = {.limit = 4};
+    struct test_worker worker;
+    test_use_device(1);
+    test_gate_close(&gate, test_create_stream(CU_STREAM_NON_BLOCKING));
+    test_use_device(0);
+    test_worker_start(&worker);
+    test_worker_begin(&worker, reset_second_device, NULL);
+    test_sleep(0.2);
+    CHECK_OK(cublasXtDestroy(last));
+    test_gate_open(&gate);
+    test_worker_finish(&worker);
+    test_worker_stop(&worker);
+    return gate.expired ? "held up" : "went on";
+}
+
+const struct scenario scenarios[] = {
+    {"held", held},
+    {"after_reset", after_reset},
+    {"during_reset", during_reset},
+    {0},
+};
