@@ -190,6 +190,7 @@ static void large_xt_on_copies(long count)
             copies[j] = (double *)(block + j * bytes);
         for (size_t j = 0; j < 2; j++)
             CHECK_OK(cuMemcpyDtoD((CUdeviceptr)copies[j], (CUdeviceptr)large_matrices[j], bytes));
+        CHECK_OK(cuCtxSynchronize()); /* another GPU's tiles would overtake the copies */
         multiply(copies, large_order, 1);
         CHECK_OK(cuMemcpyDtoD((CUdeviceptr)large_matrices[2], (CUdeviceptr)copies[2], bytes));
         CHECK_OK(cuMemFree(block));
