@@ -2,11 +2,6 @@
 
 #include <sys/mman.h>
 
-/* As an allocation of its own would have: cuBLAS chooses its kernels by alignment. */
-enum {
-    BLOCK_ALIGNMENT = 512
-};
-
 /* Fresh pages read as zeros and cost nothing until they are written. */
 static CUresult map_host(struct standin *standin)
 {
@@ -18,23 +13,16 @@ static CUresult map_host(struct standin *standin)
     return CUDA_SUCCESS;
 }
 
-static struct standin_depot *depot_on(struct standins *standins, int device)
+static CUresult allocate(struct standin *standin, int device)
 {
-    for (int i = 0; i < standins->depot_count; i++) {
-        if (standins->depots[i].device == device)
-            return &standins->depots[i];
-    }
-    struct standin_depot *depot = &standins->depots[standins->depot_count++];
-    depot->device = device;
-    return depot;
-}
-
-static CUresult open_depot(struct standin_depot *depot)
-{
-    CUresult result = stage_lane_open(&depot->lane, depot->device);
-    if (result != CUDA_SUCCESS || depot->size == 0)
+    if (standin->move == MOVE_TO_ZEROS)
+        return map_host(standin);
+    CUresult result = stage_lane_open(&standin->lane, device);
+    if (result != CUDA_SUCCESS)
         return result;
-    return stage_lane_allocate(&depot->lane, NULL, depot->size, &depot->block);
+    if (standin->move == MOVE_TO_HOST)
+        return map_host(standin);
+    return stage_lane_allocate(&standin->lane, NULL, standin->size, &standin->memory);
 }
 
 static struct stage_copy copy_between(const struct xt_call *to, const struct xt_call *from,
@@ -67,38 +55,28 @@ static enum xt_operand_index holder_of(const struct xt_event *event, enum xt_ope
     return event->plan.moves[alias] == event->plan.moves[index] ? alias : index;
 }
 
-static void lay_out(const struct xt_event *event, struct standins *standins,
-                    enum xt_operand_index index)
+static CUresult make_one(struct xt_event *event, struct standins *standins,
+                         enum xt_operand_index index)
 {
     struct standin *standin = &standins->operands[index];
-    standins->call.operands[index].ld = standins->call.operands[index].rows;
-    if (holder_of(event, index) != index)
-        return;
+    struct xt_operand *operand = &standins->call.operands[index];
+    enum xt_operand_index holder = holder_of(event, index);
+    operand->ld = operand->rows;
+    if (holder != index) {
+        operand->data = standins->operands[holder].memory;
+        return CUDA_SUCCESS;
+    }
+
     standin->move = event->plan.moves[index];
     standin->size = xt_call_dense_size(&standins->call, index);
-    if (standin->move != MOVE_TO_ZEROS)
-        standin->depot = depot_on(standins, event->facts.places[index].facts.device);
-    if (standin->move == MOVE_TO_LEGACY) {
-        size_t taken = standin->depot->size;
-        standin->offset = (taken + BLOCK_ALIGNMENT - 1) / BLOCK_ALIGNMENT * BLOCK_ALIGNMENT;
-        standin->depot->size = standin->offset + standin->size;
-    }
-}
-
-static CUresult fill(struct xt_event *event, struct standins *standins, enum xt_operand_index index)
-{
-    struct standin *standin = &standins->operands[index];
-    CUresult result = CUDA_SUCCESS;
-    if (standin->move == MOVE_TO_LEGACY)
-        standin->memory = (char *)standin->depot->block + standin->offset;
-    else if (standin->move != MOVE_NONE)
-        result = map_host(standin);
-    standins->call.operands[index].data = standins->operands[holder_of(event, index)].memory;
-    if (result != CUDA_SUCCESS || !standin->depot || !needs_filling(&event->call, index))
+    CUresult result = allocate(standin, event->facts.places[index].facts.device);
+    operand->data = standin->memory;
+    if (result != CUDA_SUCCESS || standin->move == MOVE_TO_ZEROS ||
+        !needs_filling(&event->call, index))
         return result;
     struct stage_copy copy = copy_between(&standins->call, &event->call, index, PART_ALL);
     event->outcome.bytes_moved += standin->size;
-    return stage_lane_copy(&standin->depot->lane, &copy);
+    return stage_lane_copy(&standin->lane, &copy);
 }
 
 /* One term that counts for nothing makes Xt scale C. */
@@ -116,22 +94,27 @@ CUresult standins_make(struct xt_event *event, struct standins *standins)
     *standins = (struct standins){.call = event->call};
     if (event->call.k == 0 && event->plan.moves[OPERAND_A] == MOVE_TO_ZEROS)
         add_empty_term(&standins->call);
-    for (int i = 0; i < OPERAND_COUNT; i++) {
-        if (event->plan.moves[i] != MOVE_NONE)
-            lay_out(event, standins, i);
-    }
-    for (int i = 0; i < standins->depot_count && result == CUDA_SUCCESS; i++)
-        result = open_depot(&standins->depots[i]);
     for (int i = 0; i < OPERAND_COUNT && result == CUDA_SUCCESS; i++) {
         if (event->plan.moves[i] != MOVE_NONE)
-            result = fill(event, standins, i);
+            result = make_one(event, standins, i);
     }
-    for (int i = 0; i < standins->depot_count; i++)
-        result = driver_first_failure(result, stage_lane_wait(&standins->depots[i].lane));
+    /* Each copy has run while the next stand-in was being allocated. */
+    for (int i = 0; i < OPERAND_COUNT; i++)
+        result = driver_first_failure(result, stage_lane_wait(&standins->operands[i].lane));
     /* Solving against a diagonal of zeros would give NaN. */
     if (event->plan.moves[OPERAND_A] == MOVE_TO_ZEROS && event->call.family == XT_TRSM)
         standins->call.diag = CUBLAS_DIAG_UNIT;
     return result;
+}
+
+static void release_one(struct standin *standin)
+{
+    if (standin->move == MOVE_TO_LEGACY)
+        stage_lane_free(&standin->lane, standin->memory);
+    else if (standin->memory)
+        munmap(standin->memory, standin->size);
+    standin->memory = NULL;
+    stage_lane_close(&standin->lane);
 }
 
 CUresult standins_write_back(struct xt_event *event, struct standins *standins)
@@ -144,19 +127,17 @@ CUresult standins_write_back(struct xt_event *event, struct standins *standins)
     struct stage_copy copy = copy_between(&event->call, &standins->call, output, part);
     size_t diagonal = copy.rows * copy.element_size;
     event->outcome.bytes_moved += part == PART_ALL ? standin->size : (standin->size + diagonal) / 2;
-    CUresult queued = stage_lane_copy(&standin->depot->lane, &copy);
-    return driver_first_failure(queued, stage_lane_wait(&standin->depot->lane));
+    CUresult queued = stage_lane_copy(&standin->lane, &copy);
+    /* Freeing takes about as long as the copy, so the inputs go meanwhile. */
+    for (int i = 0; i < OPERAND_COUNT; i++) {
+        if (&standins->operands[i] != standin)
+            release_one(&standins->operands[i]);
+    }
+    return driver_first_failure(queued, stage_lane_wait(&standin->lane));
 }
 
 void standins_release(struct standins *standins)
 {
-    for (int i = 0; i < OPERAND_COUNT; i++) {
-        const struct standin *standin = &standins->operands[i];
-        if (standin->memory && standin->move != MOVE_TO_LEGACY)
-            munmap(standin->memory, standin->size);
-    }
-    for (int i = 0; i < standins->depot_count; i++) {
-        stage_lane_free(&standins->depots[i].lane, standins->depots[i].block);
-        stage_lane_close(&standins->depots[i].lane);
-    }
+    for (int i = 0; i < OPERAND_COUNT; i++)
+        release_one(&standins->operands[i]);
 }

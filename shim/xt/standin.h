@@ -5,27 +5,15 @@
 #include "shim/stage/lane.h"
 #include "shim/xt/event.h"
 
-/* What the stand-ins of one device's operands share. The legacy copies lie in one block, since
- * allocating and freeing cost more by the call than by the byte. */
-struct standin_depot {
-    int device;
-    struct stage_lane lane;
-    void *block;
-    size_t size;
-};
-
 struct standin {
-    enum xt_move move; /* MOVE_NONE too for an operand that shares an earlier one's stand-in */
-    void *memory;
+    enum xt_move move;
+    void *memory; /* NULL for an operand that stays, or shares an earlier one's stand-in */
     size_t size;
-    struct standin_depot *depot; /* NULL if nothing is copied */
-    size_t offset;               /* MOVE_TO_LEGACY: into the depot's block */
+    struct stage_lane lane;
 };
 
 struct standins {
     struct standin operands[OPERAND_COUNT];
-    struct standin_depot depots[OPERAND_COUNT];
-    int depot_count;
     struct xt_call call; /* the event's call, on the stand-ins */
 };
 

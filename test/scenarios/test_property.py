@@ -68,20 +68,3 @@ def test_with_no_room_for_copies(run):
     counters = run_property(run, 4, settings={"MEMORY_LIMIT": "1K"}, devices=2)
     assert counters["owner"] > 0
     assert counters["host"] > 0
-
-
-def test_copies_share_one_allocation_and_are_aligned(run):
-    arguments = ["--seed", 5, "--cases", 80]
-    result = run("scenarios/property", *arguments, settings={"POOL": "convert"}, log=3)
-    checked = 0
-    queries = []  # Xt asks the driver about each operand that it is given
-    for record in result.records:
-        if record.get("fn") == "cuPointerGetAttributes" and record.get("origin") == "xt":
-            queries.append(record)
-        elif "path" in record:
-            if all(operand.get("move") == "legacy" for operand in record["operands"]):
-                assert len({query["memory"][0]["base"] for query in queries}) == 1
-                assert all(int(query["args"]["ptr"], 16) % 512 == 0 for query in queries)
-                checked += 1
-            queries = []
-    assert checked > 0
