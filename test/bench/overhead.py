@@ -50,10 +50,10 @@ class Limit:
 
 # Title, work, pieces a sample, the counter that must rise, limit, seconds.
 CALLS = [
-    ("`cuMemAllocAsync` + free", "pool_pairs", 2000, "allocations", Limit(1.15), 0.6),
-    ("The same, 8 threads", "pool_pairs_on_threads", 2400, "allocations", Limit(1.15), 1.5),
+    ("`cuMemAllocAsync` + free", "pool_pairs", 2000, "allocations", Limit(1.15), 2),
+    ("The same, 8 threads", "pool_pairs_on_threads", 2400, "allocations", Limit(1.15), 8),
     ("`cuCtxSetCurrent`", "set_context", 20000, "", Limit(extra_ns=15), 0.3),
-    ("Kernel launch", "launch", 128, "", Limit(1.01), 1.2),
+    ("Kernel launch", "launch", 128, "", Limit(1.01), 5),
     ("Xt dgemm 512 on idle streams", "small_xt", 1, "xt_calls", Limit(1.02), 3),
 ]
 
@@ -118,7 +118,7 @@ class Bench:
             self.row(title, compare(before, after, self.seconds(seconds)), limit)
         before = [self.pairs[0][0].sampler("large_xt", 1)]
         after = [converting.sampler("large_xt", 1, "convert")]
-        found = compare(before, after, self.seconds(1.5))
+        found = compare(before, after, self.seconds(4))
         self.row("Forced conversion, dgemm 8192", found, Limit(1.15))
 
     def entries(self) -> None:
@@ -191,7 +191,7 @@ class Bench:
             ("The same, 16 tokens: bound by launches", "small_step", None),
         ]:
             before, after = ([w.sampler(work, 2, "allocations") for w in side] for side in sides)
-            self.row(title, compare(before, after, self.seconds(3)), limit)
+            self.row(title, compare(before, after, self.seconds(12)), limit)
 
     def start_up(self) -> None:
         program = shutil.which("true") or "/bin/true"
