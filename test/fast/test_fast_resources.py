@@ -20,6 +20,13 @@ def run_steps(run, *steps, settings=None, **options):
     return result.outcomes
 
 
+def fail_each(run, call, devices, limit, **options):
+    """beta is neither 0 nor 1, so a call that applied it twice would be wrong."""
+    step = f"fail_each/{call}"
+    options |= {"devices": devices, "fail_from": "libxtfix.so"}
+    return run_steps(run, step, settings={"MEMORY_LIMIT": limit}, **options)[step]
+
+
 def figures(label):
     return [f"figure/{name}/{label}" for name in HELD]
 
@@ -92,25 +99,34 @@ def test_one_cpu_needs_no_thread(run):
 
 @pytest.mark.sim_only
 @pytest.mark.parametrize(
-    ("call", "devices", "limit", "writes_early"),
+    ("call", "devices", "limit"),
     [
-        ("dgemm/24/-/legacy", 1, "1M", True),
-        ("dtrsm/24/-/pinned", 1, "1M", False),
-        pytest.param("dgemm/200x200x8/-/pageable", 1, "1M", False, marks=pytest.mark.sanitize),
-        ("dgemm/16/-/pageable,pinned,legacy", 1, "3K", True),
-        ("dgemm/20/-/pinned", 2, "4K", True),
-        # A pageable C is written by the host, which may be after the last driver call.
-        pytest.param("dgemm/20/-/pageable", 2, "4K", False, marks=pytest.mark.sanitize),
+        ("dgemm/24/-/legacy", 1, "1M"),
+        ("dtrsm/24/-/pinned", 1, "1M"),
+        pytest.param("dgemm/200x200x8/-/pageable", 1, "1M", marks=pytest.mark.sanitize),
+        ("dgemm/16/-/pageable,pinned,legacy", 1, "3K"),
+        ("dgemm/20/-/pinned", 2, "4K"),
+        pytest.param("dgemm/20/-/pageable", 2, "4K", marks=pytest.mark.sanitize),
     ],
 )
-def test_each_driver_call_fails_in_turn(run, call, devices, limit, writes_early):
-    """beta is neither 0 nor 1, so a call that applied it twice would be wrong."""
-    step = f"fail_each/{call}"
-    options = {"devices": devices, "fail_from": "libxtfix.so"}
-    outcome = run_steps(run, step, settings={"MEMORY_LIMIT": limit}, **options)[step]
-    found = re.fullmatch(r"[1-9]\d* fell back, (\d+) failed, 0 leaked", outcome)
-    assert found, outcome
-    assert int(found[1]) > 0 or not writes_early
+def test_each_driver_call_fails_in_turn(run, call, devices, limit):
+    outcome = fail_each(run, call, devices, limit)
+    assert re.fullmatch(r"[1-9]\d* fell back, \d+ failed, 0 leaked", outcome), outcome
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize(
+    ("call", "devices", "limit", "function"),
+    [
+        ("dgemm/24/-/legacy", 1, "1M", "cuStreamSynchronize"),
+        ("dgemm/16/-/pageable,pinned,legacy", 1, "3K", "cublasDgemm"),
+        ("dgemm/20/-/pinned", 2, "4K", "cuMemcpy"),
+    ],
+)
+def test_a_failure_after_c_is_written_is_an_error(run, call, devices, limit, function):
+    """Only one function fails, since the number of polls varies and could hide the late calls."""
+    outcome = fail_each(run, call, devices, limit, fail_named=function)
+    assert re.fullmatch(r"\d+ fell back, [1-9]\d* failed, 0 leaked", outcome), outcome
 
 
 @pytest.mark.sim_only

@@ -128,7 +128,7 @@ class Runner:
         preload   more libraries, loaded before the shim
         env       more variables
         check     False allows an exit status other than 0; a sanitizer's report never is
-        devices, peer, memory, driver_version, fail_call, fail_from, report
+        devices, peer, memory, driver_version, fail_call, fail_from, fail_named, report
                   the simulator's CUSIM_ variables
         """
         self.logs += 1

@@ -46,7 +46,8 @@ static bool is_counted(const void *caller)
 
 bool fault_counts_call(const char *function, const void *caller)
 {
-    if (!is_counted(caller))
+    const char *named = settings()->fail_named;
+    if ((named && !strstr(function, named)) || !is_counted(caller))
         return false;
     long long number = __atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED);
     long long chosen = __atomic_load_n(&chosen_at_run_time, __ATOMIC_RELAXED);

@@ -23,6 +23,7 @@ struct settings {
     long long latency_us;
     long long fail_call;
     const char *fail_from;
+    const char *fail_named;
     const char *report;
     bool tsan_self;
 };

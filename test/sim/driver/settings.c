@@ -99,6 +99,7 @@ static void load(void)
     loaded.latency_us = read_number("CUSIM_LATENCY_US", 0, 10000000);
     loaded.fail_call = read_number("CUSIM_FAIL_CALL", 0, INT_MAX);
     loaded.fail_from = read_text("CUSIM_FAIL_FROM");
+    loaded.fail_named = read_text("CUSIM_FAIL_NAMED");
     loaded.report = read_text("CUSIM_REPORT");
     loaded.tsan_self = read_number("CUSIM_TSAN_SELF", 0, 1);
 }
