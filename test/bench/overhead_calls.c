@@ -177,7 +177,7 @@ static void large_xt(long count)
     multiply(large_matrices, large_order, count);
 }
 
-/* The least that a conversion takes if it holds no memory afterwards. */
+/* A conversion as a program would do it by hand, in one block. */
 static void large_xt_on_copies(long count)
 {
     size_t bytes = test_product_bytes(large_order);
