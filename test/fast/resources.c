@@ -3,7 +3,6 @@
 #include "test/fast/trial.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -157,7 +156,6 @@ static long long objects_held(void)
  */
 static const char *fail_each(const char *const *parameters)
 {
-    void (*fail_call)(long long) = dlsym(RTLD_DEFAULT, "cusim_fail_call");
     struct trial trial = trial_create(parameters);
     CUcontext context = test_current_context();
     long long held = objects_held(), errors = 0, fallbacks = 0;
@@ -165,9 +163,9 @@ static const char *fail_each(const char *const *parameters)
         open_handle();
         trial_reload(&trial);
         long long calls = simulator_figure("calls", -1), fast = test_counter("fast");
-        fail_call(nth);
+        simulator_fail_call(nth);
         cublasStatus_t status = test_call_issue(&trial.call, handle);
-        fail_call(0);
+        simulator_fail_call(0);
         misses = simulator_figure("calls", -1) - calls < nth ? misses + 1 : 0;
         if (status == CUBLAS_STATUS_SUCCESS
                 ? !trial_is_right(&trial)

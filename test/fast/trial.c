@@ -1,6 +1,5 @@
 #include "test/fast/trial.h"
 
-#include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -173,11 +172,4 @@ const char *trial_run(const struct trial *trial, cublasXtHandle_t handle)
     if (test_call_issue(&trial->call, handle) != CUBLAS_STATUS_SUCCESS)
         return "error";
     return trial_is_right(trial) ? "right" : "wrong";
-}
-
-long long simulator_figure(const char *name, int device)
-{
-    long long (*stat)(const char *, int) = dlsym(RTLD_DEFAULT, "cusim_stat");
-    CHECK(stat);
-    return stat(name, device);
 }

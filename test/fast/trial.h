@@ -28,7 +28,4 @@ bool trial_is_untouched(const struct trial *trial);
 /* Makes the call: "right", "wrong" or "error". */
 const char *trial_run(const struct trial *trial, cublasXtHandle_t handle);
 
-/* A figure of the simulator's; see docs/simulator.md. */
-long long simulator_figure(const char *name, int device);
-
 #endif

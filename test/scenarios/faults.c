@@ -1,5 +1,4 @@
 /* Xt calls while one of the shim's own calls fails. Simulator only. */
-#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "test/scenarios/late.h"
@@ -8,23 +7,6 @@ enum {
     ORDER = 16,
     CROWD = 48
 };
-
-static void *simulator_function(const char *name)
-{
-    void *function = dlsym(RTLD_DEFAULT, name);
-    CHECK(function);
-    return function;
-}
-
-static long long figure(const char *name)
-{
-    return ((long long (*)(const char *, int))simulator_function("cusim_stat"))(name, -1);
-}
-
-static void fail_driver_call(long long nth)
-{
-    ((void (*)(long long))simulator_function("cusim_fail_call"))(nth);
-}
 
 /* CUDA.jl retries on three statuses, which is only safe while C is untouched. */
 static const char *judge(const struct test_product *product, cublasStatus_t status,
@@ -66,8 +48,8 @@ static const char *call(const char *const *parameters)
     late_prepare(&late, LATE_NOTHING, &product);
     late.gate.limit = word_is(parameters[1], "patient") ? 20 : 0.1;
 
-    long long calls_before = figure("calls");
-    fail_driver_call(strtoll(parameters[0], NULL, 10));
+    long long calls_before = simulator_figure("calls", -1);
+    simulator_fail_call(strtoll(parameters[0], NULL, 10));
     late_queue(&late, "nonblocking");
     CHECK_OK(cuMemAllocAsync((CUdeviceptr *)&product.a.data, product.a.size, late.stream));
     test_launch_fill(late.fill, late.stream, product.a.data, TEST_PRODUCT_A, (size_t)ORDER * ORDER);
@@ -77,8 +59,8 @@ static const char *call(const char *const *parameters)
     cublasStatus_t status = word_is(parameters[1], "captured")
                                 ? run_during_a_capture(&product, handle)
                                 : test_product_run(&product, handle);
-    fail_driver_call(0);
-    test_outcome("driver_calls", "%lld", figure("calls") - calls_before);
+    simulator_fail_call(0);
+    test_outcome("driver_calls", "%lld", simulator_figure("calls", -1) - calls_before);
     test_outcome("context", test_current_context() == late.context ? "kept" : "changed");
 
     test_outcome("first", "%s", judge(&product, status, late_finish(&late, status)));
@@ -93,7 +75,7 @@ static const char *call(const char *const *parameters)
                                        "events",           "pools",        "xt_handles",
                                        "cublas_handles"};
     for (size_t i = 0; i < COUNT_OF(held); i++)
-        test_outcome(outcome_format("held_%s", held[i]), "%lld", figure(held[i]));
+        test_outcome(outcome_format("held_%s", held[i]), "%lld", simulator_figure(held[i], -1));
     return "finished";
 }
 

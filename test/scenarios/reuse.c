@@ -1,15 +1,6 @@
 /* The streams that Xt makes in each call, and that the shim keeps for the next. */
-#include <dlfcn.h>
-
 #include "shim/real/module.h"
 #include "test/scenarios/scenario.h"
-
-static long long live_streams(void)
-{
-    long long (*stat)(const char *, int) = dlsym(RTLD_DEFAULT, "cusim_stat");
-    CHECK(stat);
-    return stat("streams", -1);
-}
 
 static const char *multiply(cublasXtHandle_t handle)
 {
@@ -26,12 +17,13 @@ static const char *held(const char *const *parameters)
     cublasXtHandle_t handle = test_xt_create_on_all();
     CHECK_OK(cublasXtSetBlockDim(handle, SCENARIO_N / 2));
     CHECK(word_is(multiply(handle), "right"));
-    long long after_one = live_streams();
+    long long after_one = simulator_figure("streams", -1);
     for (int i = 1; i < 20; i++)
         CHECK(word_is(multiply(handle), "right"));
-    long long after_twenty = live_streams();
+    long long after_twenty = simulator_figure("streams", -1);
     CHECK_OK(cublasXtDestroy(handle));
-    return outcome_format("%lld, %lld, %lld", after_one, after_twenty, live_streams());
+    return outcome_format("%lld, %lld, %lld", after_one, after_twenty,
+                          simulator_figure("streams", -1));
 }
 
 static void reset(bool past_the_hooks)
@@ -77,7 +69,7 @@ static const char *during_reset(const char *const *parameters)
     cublasXtHandle_t last = test_xt_create(1, (int[]){0}), other = test_xt_create(1, (int[]){1});
     CHECK(word_is(multiply(other), "right"));
     CHECK_OK(cublasXtDestroy(other));
-    CHECK(live_streams() > 0);
+    CHECK(simulator_figure("streams", -1) > 0);
 
     struct test_gate gate = {.limit = 4};
     struct test_worker worker;

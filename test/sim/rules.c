@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "test/sim/cusim.h"
 #include "test/support/support.h"
 
 enum {
@@ -14,13 +13,6 @@ enum {
     MIB = 1 << 20,
     THREADS = 16
 };
-
-static long long figure(const char *name, int device)
-{
-    __typeof__(cusim_stat) *stat = dlsym(RTLD_DEFAULT, "cusim_stat");
-    CHECK(stat);
-    return stat(name, device);
-}
 
 static void grant_default_pool(int owner, int to)
 {
@@ -44,7 +36,7 @@ static void reach(void)
     report_product("one_tile", TEST_POOL, handle);
     CHECK_OK(cublasXtSetBlockDim(handle, N / 2));
     report_product("legacy", TEST_LEGACY, handle);
-    CHECK(figure("tiles", 0) == 3 && figure("tiles", 1) == 2);
+    CHECK(simulator_figure("tiles", 0) == 3 && simulator_figure("tiles", 1) == 2);
     report_product("pool", TEST_POOL, handle);
     report_product("vmm", TEST_VMM, handle);
     int peers;
@@ -168,7 +160,7 @@ static void threads(void)
     for (int i = 0; i < THREADS; i++)
         CHECK_OK(pthread_join(started[i], NULL));
     CHECK_OK(cublasXtDestroy(handle));
-    CHECK(figure("live_bytes", -1) == 0 && figure("pinned_bytes", -1) == 0);
+    CHECK(simulator_figure("live_bytes", -1) == 0 && simulator_figure("pinned_bytes", -1) == 0);
 }
 
 static void forked_child(void)
@@ -186,7 +178,7 @@ static void three_calls(void)
 {
     CUdeviceptr address;
     cublasHandle_t handle;
-    long long before = figure("calls", -1);
+    long long before = simulator_figure("calls", -1);
     int first = cuMemAlloc(&address, 1000);
     int second = cublasCreate(&handle);
     int third = cuCtxSynchronize();

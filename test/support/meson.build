@@ -1,5 +1,6 @@
 test_support_library = static_library('test_support',
-  'buffer.c', 'check.c', 'device.c', 'gate.c', 'product.c', 'reference.c', 'routine.c', 'worker.c',
+  'buffer.c', 'check.c', 'device.c', 'gate.c', 'product.c', 'reference.c', 'routine.c',
+  'simulator.c', 'worker.c',
   include_directories: project_includes,
   dependencies: cuda_headers)
 

@@ -7,6 +7,7 @@
 #include "test/support/device.h"
 #include "test/support/gate.h"
 #include "test/support/product.h"
+#include "test/support/simulator.h"
 #include "test/support/worker.h"
 
 #endif
