@@ -22,6 +22,7 @@
 
 enum {
     LIMIT = 64,
+    MAX_WALKS = 64,
     PAGE = 1 << 16,
     STACK_BYTES = 4 * PAGE
 };
@@ -29,8 +30,33 @@ enum {
 typedef void (*relay_function)(void (*function)(void));
 
 static const char *verdict;
-static bool asks_glibc;
+static bool asks_glibc, may_leave_no_trail;
 static int depth;
+
+/* Each walk's trail, to hold against the stacks that come after it. */
+static struct walked {
+    struct trail trail;
+    const void *frames[LIMIT];
+    int depth;
+} walks[MAX_WALKS];
+static int walk_count;
+
+/* NULL if trails lead to the frames of a walk, and the walk's own can be followed. */
+FRAME const char *fault_of_trails(const void *first)
+{
+    struct registers start = unwind_own_registers();
+    struct walked *own = &walks[walk_count++];
+    uint64_t turn;
+    own->depth = unwind_from(&start, first, UNWIND_TO_START, own->frames, LIMIT, &own->trail);
+    for (const struct walked *other = walks; other < own; other++) {
+        if (other->trail.count >= 0 && unwind_follows(&start, &other->trail, &turn) &&
+            (other->depth != own->depth || memcmp(other->frames, own->frames, sizeof own->frames)))
+            return "followed another stack's trail";
+    }
+    if (own->trail.count < 0)
+        return may_leave_no_trail ? NULL : "no trail";
+    return unwind_follows(&start, &own->trail, &turn) ? NULL : "lost its trail";
+}
 
 FRAME void compare(void)
 {
@@ -42,6 +68,8 @@ FRAME void compare(void)
     bool repeats = unwind_stack(first, UNWIND_TO_START, again, LIMIT) == depth &&
                    !memcmp(ours, again, (size_t)depth * sizeof *ours);
     verdict = !repeats ? "unsteady" : errno != EDOM ? "changed errno" : "ended";
+    const char *fault = fault_of_trails(first);
+    verdict = fault ? fault : verdict;
     if (!asks_glibc || strcmp(verdict, "ended") != 0)
         return;
     verdict = backtrace(theirs, LIMIT + 1) == depth + 1 ? "same" : "another depth";
@@ -100,6 +128,7 @@ FRAME void realigned(void)
 FRAME void huge(void)
 {
     char block[3 << 20];
+    may_leave_no_trail = true;
     plain();
     KEEP(block);
 }
@@ -140,6 +169,7 @@ static void in_handler(void)
 static void on_signal_stack(void)
 {
     sigaltstack(&(stack_t){.ss_sp = map_stack(), .ss_size = STACK_BYTES}, NULL);
+    may_leave_no_trail = true;
     in_handler();
 }
 
@@ -223,6 +253,7 @@ static void through_wrong_tables(void)
 static void wrong_tables(void)
 {
     asks_glibc = false;
+    may_leave_no_trail = true;
     run_on_own_stack(through_wrong_tables);
 }
 
@@ -260,6 +291,7 @@ int main(int argc, char **argv)
                 continue;
             verdict = NULL;
             asks_glibc = true;
+            may_leave_no_trail = false;
             shapes[j].run();
             printf("%s: %s, %d\n", argv[i], verdict, depth);
         }

@@ -1,6 +1,6 @@
 /* The parts of script frames that no installed interpreter reaches. */
 #include "tracer/stack/python_layout.h"
-#include "tracer/stack/script_cache.h"
+#include "tracer/stack/key_cache.h"
 #include "tracer/stack/script_frames.h"
 
 #include <criterion/criterion.h>
@@ -26,11 +26,11 @@ Test(script, every_byte_and_the_length_change_a_key)
 {
     unsigned char bytes[100] = {0};
     for (size_t size = 1; size <= sizeof bytes; size++) {
-        uint64_t key = script_key_add_bytes(0, bytes, size);
-        cr_assert_neq(key, script_key_add_bytes(0, bytes, size - 1));
+        uint64_t key = key_add_bytes(0, bytes, size);
+        cr_assert_neq(key, key_add_bytes(0, bytes, size - 1));
         for (size_t i = 0; i < size; i++) {
             bytes[i] = 1;
-            cr_assert_neq(key, script_key_add_bytes(0, bytes, size), "byte %zu of %zu", i, size);
+            cr_assert_neq(key, key_add_bytes(0, bytes, size), "byte %zu of %zu", i, size);
             bytes[i] = 0;
         }
     }
@@ -39,15 +39,23 @@ Test(script, every_byte_and_the_length_change_a_key)
 Test(script, a_full_cache_forgets_and_never_confuses)
 {
     enum {
-        KEYS = 3 * SCRIPT_CACHE_WAYS
+        KEYS = 3 * KEY_CACHE_WAYS
     };
     static struct script_frame frames[KEYS];
     for (uint64_t i = 0; i < KEYS; i++)
-        script_cache_put(1 + i * SCRIPT_CACHE_SETS, &frames[i]);
+        key_cache_put(1 + i * KEY_CACHE_SETS, &frames[i]);
     for (uint64_t i = 0; i < KEYS; i++) {
-        bool is_recent = i >= KEYS - SCRIPT_CACHE_WAYS;
-        cr_assert_eq(script_cache_find(1 + i * SCRIPT_CACHE_SETS), is_recent ? &frames[i] : NULL);
+        bool is_recent = i >= KEYS - KEY_CACHE_WAYS;
+        cr_assert_eq(key_cache_find(1 + i * KEY_CACHE_SETS), is_recent ? &frames[i] : NULL);
     }
+}
+
+Test(script, a_key_that_is_put_again_has_its_new_value)
+{
+    static int values[2];
+    key_cache_put(7, &values[0]);
+    key_cache_put(7, &values[1]);
+    cr_assert_eq(key_cache_find(7), &values[1]);
 }
 
 Test(script, a_full_list_keeps_its_first_frame_and_the_users)

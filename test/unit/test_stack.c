@@ -53,6 +53,15 @@ Test(stack, equal_stacks_are_one_pointer_on_every_thread)
         cr_assert(stacks[0][path] && stacks[0][path] != stacks[0][path - 1]);
 }
 
+/* The second round finds each by a trail, among many of the same depth. */
+Test(stack, a_stack_that_is_known_again_is_the_one_that_was_walked)
+{
+    static const struct stack *stacks[2][SHARED_PATHS];
+    for (volatile int round = 0; round < 2; round++)
+        capture_all(stacks[round]);
+    cr_assert_arr_eq(stacks[1], stacks[0], sizeof stacks[0]);
+}
+
 Test(stack, past_the_budget_a_new_stack_keeps_its_inner_frames)
 {
     const struct stack *seen[3] = {0};

@@ -6,7 +6,7 @@
 #include "shim/base/lock.h"
 #include "shim/base/map.h"
 #include "shim/loader/module.h"
-#include "tracer/stack/script_cache.h"
+#include "tracer/stack/key_cache.h"
 #include "tracer/stack/script_frames.h"
 #include "tracer/stack/script_runtime.h"
 #include "tracer/stack/site.h"
@@ -155,10 +155,10 @@ static const struct script_frame *current_statement(void)
     /* "none" stands for an expression that has no place in a file. */
     if (!file || line <= 0 || strcmp(file, "none") == 0)
         return NULL;
-    uint64_t key = script_key_add_bytes((uint64_t)line, file, strlen(file));
-    const struct script_frame *frame = script_cache_find(key);
+    uint64_t key = key_add_bytes((uint64_t)line, file, strlen(file));
+    const struct script_frame *frame = key_cache_find(key);
     if (!frame && (frame = keep_frame(file, TOP_LEVEL, line)))
-        script_cache_put(key, frame);
+        key_cache_put(key, frame);
     return frame;
 }
 

@@ -133,7 +133,7 @@ __attribute__((noinline)) static const struct script_frame *
 find_slowly(const struct interpreter *python, const void *code, long offset, uint64_t key)
 {
     uint64_t exact_key = python_code_exact_key(python->layout, code, key);
-    const struct script_frame *place = script_cache_find(exact_key);
+    const struct script_frame *place = key_cache_find(exact_key);
     if (place)
         return place;
     int caller_errno = errno;
@@ -142,37 +142,80 @@ find_slowly(const struct interpreter *python, const void *code, long offset, uin
         line = PYTHON_FIELD(int, code, python->layout->first_line);
     place = python_code_frame(python->layout, code, line);
     if (place)
-        script_cache_put(place->installed ? key : exact_key, place);
+        key_cache_put(place->installed ? key : exact_key, place);
     errno = caller_errno;
     return place;
 }
 
-static const struct script_frame *place_of(const struct interpreter *python, const void *frame)
+/* A running frame's code and instruction. */
+struct position {
+    const char *code;
+    long offset;
+    uint64_t key;
+};
+
+static inline bool find_position(const struct python_layout *layout, const void *frame,
+                                 struct position *at)
 {
-    const struct python_layout *layout = python->layout;
     if (layout->owner && PYTHON_FIELD(uint8_t, frame, layout->owner) >= PYTHON_FIRST_C_OWNER)
-        return NULL;
-    const char *code = (const char *)(PYTHON_FIELD(uintptr_t, frame, layout->code) &
-                                      ~(uintptr_t)PYTHON_REFERENCE_TAGS);
-    long offset = code ? instruction_offset(layout, frame, code) : -1;
-    if (offset < 0)
-        return NULL;
-    uint64_t key = python_code_key(layout, code, offset);
-    const struct script_frame *place = script_cache_find(key);
-    return place ? place : find_slowly(python, code, offset, key);
+        return false;
+    at->code = (const char *)(PYTHON_FIELD(uintptr_t, frame, layout->code) &
+                              ~(uintptr_t)PYTHON_REFERENCE_TAGS);
+    at->offset = at->code ? instruction_offset(layout, frame, at->code) : -1;
+    if (at->offset < 0)
+        return false;
+    at->key = python_code_key(layout, at->code, at->offset);
+    return true;
+}
+
+static const struct script_frame *place_of(const struct interpreter *python,
+                                           const struct position *at)
+{
+    const struct script_frame *place = key_cache_find(at->key);
+    return place ? place : find_slowly(python, at->code, at->offset, at->key);
+}
+
+typedef void (*position_visitor)(void *user, const struct interpreter *python,
+                                 const struct position *at);
+
+__attribute__((always_inline)) static inline void visit_frames(position_visitor visit, void *user)
+{
+    const struct interpreter *python = atomic_load_explicit(&noticed, memory_order_acquire);
+    if (!python || !python->layout)
+        return;
+    const void *state = python->this_thread_state();
+    const void *frame = top_frame(python, state);
+    for (int i = 0; frame && i < MAX_WALKED_FRAMES && is_alive(python, state); i++) {
+        struct position at;
+        if (find_position(python->layout, frame, &at))
+            visit(user, python, &at);
+        frame = PYTHON_FIELD(const void *, frame, python->layout->caller);
+    }
+}
+
+static void add_to_list(void *list, const struct interpreter *python, const struct position *at)
+{
+    script_list_add(list, place_of(python, at));
 }
 
 int script_capture_python(const struct script_frame **frames, int limit)
 {
-    const struct interpreter *python = atomic_load_explicit(&noticed, memory_order_acquire);
-    if (!python || !python->layout)
-        return 0;
     struct script_list list = {frames, 0, limit};
-    const void *state = python->this_thread_state();
-    const void *frame = top_frame(python, state);
-    for (int i = 0; frame && i < MAX_WALKED_FRAMES && is_alive(python, state); i++) {
-        script_list_add(&list, place_of(python, frame));
-        frame = PYTHON_FIELD(const void *, frame, python->layout->caller);
-    }
+    visit_frames(add_to_list, &list);
     return list.count;
+}
+
+static void add_to_key(void *user, const struct interpreter *python, const struct position *at)
+{
+    uint64_t *key = user;
+    /* With no version, a code's key does not tell that it was edited. */
+    bool is_exact = python_code_version(python->layout, at->code) != 0;
+    *key = key_mix(*key, is_exact ? at->key : (uintptr_t)place_of(python, at));
+}
+
+uint64_t python_key(void)
+{
+    uint64_t key = 0;
+    visit_frames(add_to_key, &key);
+    return key;
 }

@@ -38,9 +38,9 @@ uint64_t python_code_hash_names(const struct python_layout *layout, const void *
     struct string file = string_at(layout, code, layout->file);
     struct string name = string_at(layout, code, layout->name);
     const char *lines = PYTHON_FIELD(const char *, code, layout->line_table);
-    uint64_t key = script_key_add_bytes(PYTHON_FIELD(size_t, lines, PYTHON_OBJECT_LENGTH),
+    uint64_t key = key_add_bytes(PYTHON_FIELD(size_t, lines, PYTHON_OBJECT_LENGTH),
                                         file.data, file.length * file.width);
-    return script_key_add_bytes(key, name.data, name.length * name.width);
+    return key_add_bytes(key, name.data, name.length * name.width);
 }
 
 uint64_t python_code_exact_key(const struct python_layout *layout, const void *code, uint64_t key)
@@ -48,7 +48,7 @@ uint64_t python_code_exact_key(const struct python_layout *layout, const void *c
     if (python_code_version(layout, code))
         return key;
     const char *lines = PYTHON_FIELD(const char *, code, layout->line_table);
-    return script_key_add_bytes(key, lines + PYTHON_BYTES_DATA,
+    return key_add_bytes(key, lines + PYTHON_BYTES_DATA,
                                 PYTHON_FIELD(size_t, lines, PYTHON_OBJECT_LENGTH));
 }
 

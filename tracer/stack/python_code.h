@@ -3,7 +3,7 @@
 #define XTFIX_TRACER_STACK_PYTHON_CODE_H
 
 #include "tracer/stack/python_layout.h"
-#include "tracer/stack/script_cache.h"
+#include "tracer/stack/key_cache.h"
 
 /* 0 before Python 3.12, and once the interpreter has run out of versions. */
 static inline uint64_t python_code_version(const struct python_layout *layout, const void *code)
@@ -23,10 +23,10 @@ static inline uint64_t python_code_key(const struct python_layout *layout, const
     uintptr_t file = PYTHON_FIELD(uintptr_t, code, layout->file);
     uintptr_t lines = PYTHON_FIELD(uintptr_t, code, layout->line_table);
     uint64_t identity = version
-                            ? script_key_mix((uintptr_t)code ^ version << 32, file ^ lines << 24)
+                            ? key_mix((uintptr_t)code ^ version << 32, file ^ lines << 24)
                             : python_code_hash_names(layout, code);
     uint64_t first_line = PYTHON_FIELD(uint32_t, code, layout->first_line);
-    return script_key_mix(identity, first_line << 32 | (uint32_t)offset);
+    return key_mix(identity, first_line << 32 | (uint32_t)offset);
 }
 
 /* From that key, one that holds for code that is edited and loaded again too. */

@@ -29,6 +29,11 @@ bool script_is_noticed(void)
     return python_is_noticed() || julia_is_noticed();
 }
 
+uint64_t script_key(void)
+{
+    return julia_is_noticed() ? SCRIPT_NO_KEY : python_key();
+}
+
 int script_first_own_frame(const void *const *native, int count)
 {
     return julia_first_frame(native, python_first_frame(native, count));

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Each is kept once, and lasts as long as the process. */
 struct script_frame {
@@ -45,6 +46,10 @@ int script_describe(const void *const *native, int count,
 
 /* This thread's Python frames. Needs no GIL, and takes no lock for a place that it has seen. */
 int script_capture_python(const struct script_frame **frames, int limit);
+
+/* A hash of all that script_capture_python() and script_statement() would give, for less. */
+uint64_t script_key(void);
+#define SCRIPT_NO_KEY UINT64_MAX /* it takes the native frames to tell */
 
 /* Julia's frames for the native frames of this thread, inlined ones too. */
 int script_frames_of_code(const void *const *native, int count, const struct script_frame **frames,

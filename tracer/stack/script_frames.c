@@ -4,7 +4,7 @@
 #include "shim/base/lock.h"
 #include "shim/base/map.h"
 #include "shim/base/names.h"
-#include "tracer/stack/script_cache.h"
+#include "tracer/stack/key_cache.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -39,8 +39,8 @@ static struct script_frame *find(const struct script_frame *frame, uintptr_t *ke
 
 const struct script_frame *script_frame_keep(const struct script_frame *frame)
 {
-    uintptr_t key = script_key_add_bytes((uint64_t)frame->line, frame->file, strlen(frame->file));
-    key = script_key_add_bytes(key, frame->function, strlen(frame->function));
+    uintptr_t key = key_add_bytes((uint64_t)frame->line, frame->file, strlen(frame->file));
+    key = key_add_bytes(key, frame->function, strlen(frame->function));
     lock_take(&lock);
     struct script_frame *known = find(frame, &key);
     bool has_room = kept_count < MAX_KEPT_FRAMES;

@@ -1,8 +1,9 @@
 #include "tracer/stack/stack.h"
 
 #include "shim/base/lock.h"
+#include "tracer/stack/key_cache.h"
 #include "tracer/stack/passthrough.h"
-#include "tracer/stack/unwind.h"
+#include "tracer/stack/trails.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -14,13 +15,15 @@ enum {
     WHOLE_BYTES = 24 << 20,
     MAX_BYTES = 32 << 20,
     SHORT_FRAMES = 8,
-    SHORT_SCRIPT_FRAMES = 4
+    SHORT_SCRIPT_FRAMES = 4,
+    PAGE_BITS = 12
 };
 
 struct kept {
     struct kept *next;
     uint64_t hash;
     struct stack stack;
+    struct trail_list trails;
     int captured_count;   /* of the script frames that tell it from other stacks */
     const void *frames[]; /* then those, and then all of the script's */
 };
@@ -49,7 +52,7 @@ static size_t size_of_frames(int count)
     return (size_t)count * sizeof(void *);
 }
 
-static const struct stack *search(const struct kept *kept, const struct stack *seen, uint64_t hash)
+static struct kept *search(struct kept *kept, const struct stack *seen, uint64_t hash)
 {
     for (; kept; kept = kept->next) {
         const struct stack *stack = &kept->stack;
@@ -57,7 +60,7 @@ static const struct stack *search(const struct kept *kept, const struct stack *s
             kept->captured_count == seen->script_count &&
             !memcmp(stack->frames, seen->frames, size_of_frames(seen->count)) &&
             !memcmp(kept->frames + stack->count, seen->script, size_of_frames(seen->script_count)))
-            return stack;
+            return kept;
     }
     return NULL;
 }
@@ -87,6 +90,7 @@ static struct kept *copy_of(const struct stack *seen)
     if (!kept)
         return NULL;
     kept->stack = *seen;
+    atomic_init(&kept->trails.first, NULL);
     kept->stack.lead = lead;
     kept->stack.frames = memcpy(kept->frames, seen->frames, size_of_frames(seen->count));
     void *end =
@@ -98,11 +102,11 @@ static struct kept *copy_of(const struct stack *seen)
     return kept;
 }
 
-static const struct stack *find_or_keep(const struct stack *seen, size_t byte_limit)
+static struct kept *find_or_keep(const struct stack *seen, size_t byte_limit)
 {
     uint64_t hash = hash_of(seen);
     struct kept *head = atomic_load_explicit(bucket_of(hash), memory_order_acquire);
-    const struct stack *known = search(head, seen, hash);
+    struct kept *known = search(head, seen, hash);
     if (known || kept_bytes >= byte_limit)
         return known;
     struct kept *kept = copy_of(seen);
@@ -118,41 +122,67 @@ static const struct stack *find_or_keep(const struct stack *seen, size_t byte_li
         }
     }
     kept_bytes += size_of_kept(seen->count + seen->script_count + kept->stack.script_count);
-    return &kept->stack;
+    return kept;
 }
 
-__attribute__((always_inline)) static inline struct stack
-look(const void *site, const void **frames, const struct script_frame **script)
+struct sight {
+    struct stack seen;
+    const void *frames[STACK_MAX_FRAMES];
+    const struct script_frame *script[STACK_MAX_SCRIPT_FRAMES];
+    struct trail trail;
+};
+
+static void look(const struct registers *start, const void *site, struct sight *sight)
 {
-    struct stack seen = {.frames = frames, .script = script};
-    seen.script_count = script_capture_python(script, STACK_MAX_SCRIPT_FRAMES);
-    enum unwind_end end = seen.script_count > 0 ? UNWIND_TO_PYTHON : UNWIND_TO_START;
-    seen.count = unwind_stack(site, end, frames, STACK_MAX_FRAMES);
-    if (seen.script_count == 0 && (script[0] = script_statement(frames, seen.count)))
-        seen.script_count = 1;
-    return seen;
+    struct stack *seen = &sight->seen;
+    *seen = (struct stack){.frames = sight->frames, .script = sight->script};
+    seen->script_count = script_capture_python(sight->script, STACK_MAX_SCRIPT_FRAMES);
+    enum unwind_end end = seen->script_count > 0 ? UNWIND_TO_PYTHON : UNWIND_TO_START;
+    seen->count = unwind_from(start, site, end, sight->frames, STACK_MAX_FRAMES, &sight->trail);
+    if (seen->script_count == 0 && (sight->script[0] = script_statement(seen->frames, seen->count)))
+        seen->script_count = 1;
+}
+
+static struct kept *walk(const struct registers *start, const void *site, struct sight *sight)
+{
+    struct stack *seen = &sight->seen;
+    look(start, site, sight);
+    struct kept *kept = find_or_keep(seen, 0);
+    if (kept)
+        return kept;
+    /* This may be the first stack of an interpreter. */
+    script_notice(seen->frames, seen->count);
+    if (seen->script_count == 0 && script_is_noticed())
+        look(start, site, sight);
+    kept = find_or_keep(seen, WHOLE_BYTES);
+    if (kept)
+        return kept;
+    if (seen->count > SHORT_FRAMES)
+        seen->count = SHORT_FRAMES;
+    if (seen->script_count > SHORT_SCRIPT_FRAMES)
+        seen->script_count = script_capture_python(sight->script, SHORT_SCRIPT_FRAMES);
+    return find_or_keep(seen, MAX_BYTES);
+}
+
+__attribute__((noinline)) static const struct stack *
+walk_and_remember(const struct registers *start, const void *site, uint64_t script, uint64_t key)
+{
+    struct sight sight;
+    struct kept *kept = walk(start, site, &sight);
+    /* The script's key changes when its interpreter is noticed. */
+    if (kept && script != SCRIPT_NO_KEY && script == script_key())
+        trails_add(key, &sight.trail, &kept->stack, &kept->trails);
+    return kept ? &kept->stack : NULL;
 }
 
 const struct stack *stack_capture(const void *site)
 {
     if (stack_of_site(site))
         return stack_of_site(site);
-    const void *frames[STACK_MAX_FRAMES];
-    const struct script_frame *script[STACK_MAX_SCRIPT_FRAMES];
-    struct stack seen = look(site, frames, script);
-    const struct stack *stack = find_or_keep(&seen, 0);
-    if (stack)
-        return stack;
-    /* This may be the first stack of an interpreter. */
-    script_notice(frames, seen.count);
-    if (seen.script_count == 0 && script_is_noticed())
-        seen = look(site, frames, script);
-    stack = find_or_keep(&seen, WHOLE_BYTES);
-    if (stack)
-        return stack;
-    if (seen.count > SHORT_FRAMES)
-        seen.count = SHORT_FRAMES;
-    if (seen.script_count > SHORT_SCRIPT_FRAMES)
-        seen.script_count = script_capture_python(script, SHORT_SCRIPT_FRAMES);
-    return find_or_keep(&seen, MAX_BYTES);
+    struct registers start = unwind_own_registers();
+    uint64_t script = script_key();
+    /* The depth tells most stacks apart. Threads differ in it by whole pages. */
+    uint64_t key = key_mix((uintptr_t)site ^ start.sp << (64 - PAGE_BITS), script ^ start.pc);
+    const struct stack *stack = script == SCRIPT_NO_KEY ? NULL : trails_find(&start, &key);
+    return stack ? stack : walk_and_remember(&start, site, script, key);
 }

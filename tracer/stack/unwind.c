@@ -21,10 +21,6 @@ enum {
     LONGEST_GAP = 256 * SMALLEST_PAGE,
 };
 
-struct registers {
-    uintptr_t pc, sp, fp;
-};
-
 struct range {
     uintptr_t start, end;
 };
@@ -34,21 +30,30 @@ struct range {
 static struct cached_rule {
     _Alignas(32) _Atomic uintptr_t address;
     _Atomic uint32_t stamp;
-    _Atomic uint32_t plain_stamp; /* the same for a plain rule, else 0 */
     struct frame_rule rule;
 } slots[1 << RULE_BITS];
 
 /* What is known to be readable of the stack that this thread was last on. */
 static SHIM_THREAD_LOCAL struct range readable;
 
-/* The slot that has the address or, with `claims`, can take it. NULL if there is none. */
-static inline struct cached_rule *slot_of(uintptr_t address, bool claims)
+struct walk {
+    struct registers frame;
+    uintptr_t first_sp;
+    uintptr_t fp_place;   /* where the frame pointer was saved; 0 while it is the first one */
+    struct range earlier; /* `readable` before this walk */
+    uint32_t stamp;
+    enum unwind_end end;
+    struct trail *trail;
+};
+
+/* The slot that has the address or can take it. NULL if there is none. */
+static struct cached_rule *slot_of(uintptr_t address)
 {
     uintptr_t home = address * 0x9e3779b97f4a7c15U >> (64 - RULE_BITS);
     for (unsigned probe = 0; probe < MAX_PROBES; probe++) {
         struct cached_rule *slot = &slots[(home + probe) % (1 << RULE_BITS)];
         uintptr_t owner = atomic_load_explicit(&slot->address, memory_order_relaxed);
-        if (owner == 0 && claims && atomic_compare_exchange_strong(&slot->address, &owner, address))
+        if (owner == 0 && atomic_compare_exchange_strong(&slot->address, &owner, address))
             return slot;
         if (__builtin_expect(owner == address, 1))
             return slot;
@@ -56,32 +61,16 @@ static inline struct cached_rule *slot_of(uintptr_t address, bool claims)
     return NULL;
 }
 
-static bool is_inside_frame(const struct frame_rule *rule, enum frame_base base, int32_t offset)
-{
-    return base == FRAME_FROM_CFA && offset <= -(int32_t)sizeof(void *) &&
-           (int64_t)offset + rule->cfa_offset >= 0;
-}
-
-/* Nearly every rule reads only between its base and the CFA, so one test of bounds serves. */
-static bool is_plain(const struct frame_rule *rule)
-{
-    return !rule->cfa_is_saved && !rule->is_signal && !rule->runs_python &&
-           is_inside_frame(rule, rule->return_base, rule->return_offset) &&
-           (rule->fp_base == FRAME_NOT_SAVED ||
-            is_inside_frame(rule, rule->fp_base, rule->fp_offset));
-}
-
 /* Threads may write a rule while others read it. All of them have the address on their stacks, so
  * its module stays, and they write the same bytes. With no slot left it is looked up each time. */
 UNCHECKED static struct frame_rule rule_at(uintptr_t address, uint32_t stamp)
 {
-    struct cached_rule *slot = slot_of(address, true);
+    struct cached_rule *slot = slot_of(address);
     if (slot && atomic_load_explicit(&slot->stamp, memory_order_acquire) == stamp)
         return slot->rule;
     struct frame_rule rule = frame_rule_find(address);
     if (slot) {
         slot->rule = rule;
-        slot->plain_stamp = is_plain(&rule) ? stamp : 0;
         slot->stamp = stamp;
     }
     return rule;
@@ -115,12 +104,13 @@ static bool prove_readable(uintptr_t address, const struct range *earlier)
 }
 
 /* 0 if it cannot be read. */
-UNCHECKED static uintptr_t read_word(uintptr_t address, const struct range *earlier)
+UNCHECKED static uintptr_t read_word(struct walk *walk, uintptr_t address)
 {
     bool is_known = address >= readable.start && address < readable.end;
-    if (address % sizeof address != 0 || (!is_known && !prove_readable(address, earlier)))
-        return 0;
-    return *(const uintptr_t *)address;
+    if (address % sizeof address == 0 && (is_known || prove_readable(address, &walk->earlier)))
+        return *(const uintptr_t *)address;
+    walk->trail->count = -1;
+    return 0;
 }
 
 static inline uintptr_t without_signature(uintptr_t return_address)
@@ -135,53 +125,72 @@ static inline uintptr_t without_signature(uintptr_t return_address)
 #endif
 }
 
-static inline uintptr_t place_of(enum frame_base base, int32_t offset, uintptr_t cfa,
-                                 const struct registers *frame)
+static void add_to_trail(struct walk *walk, uintptr_t address, uintptr_t word, bool is_distance)
 {
-    uintptr_t from = base == FRAME_FROM_CFA ? cfa : base == FRAME_FROM_SP ? frame->sp : frame->fp;
+    struct trail *trail = walk->trail;
+    uintptr_t index = (address - walk->first_sp) / sizeof address;
+    uintptr_t value = is_distance ? word - walk->first_sp : word;
+    if ((unsigned)trail->count >= TRAIL_MAX_WORDS || index >> TRAIL_INDEX_BITS ||
+        value >> TRAIL_VALUE_BITS)
+        trail->count = -1;
+    else
+        trail->words[trail->count++] = (struct trail_word){value, is_distance, index};
+}
+
+/* Most code keeps other things in that register, so it joins the trail only when it is used. */
+static uintptr_t use_fp(struct walk *walk)
+{
+    uintptr_t distance = walk->frame.fp - walk->first_sp;
+    if (walk->fp_place)
+        add_to_trail(walk, walk->fp_place, walk->frame.fp, true);
+    else if (distance < UINT32_MAX)
+        walk->trail->own_fp = (uint32_t)distance + 1;
+    else
+        walk->trail->count = -1;
+    return walk->frame.fp;
+}
+
+static uintptr_t place_of(struct walk *walk, enum frame_base base, int32_t offset, uintptr_t cfa)
+{
+    uintptr_t from = base == FRAME_FROM_CFA  ? cfa
+                     : base == FRAME_FROM_SP ? walk->frame.sp
+                                             : use_fp(walk);
     return from + (uintptr_t)offset;
 }
 
-/* Any step, with a test before each read. At the last frame it gives a pc of 0. */
-__attribute__((noinline)) static struct registers step_with_care(struct registers frame,
-                                                                 uint32_t stamp,
-                                                                 enum unwind_end end,
-                                                                 const struct range *earlier)
+static uintptr_t find_cfa(struct walk *walk, const struct frame_rule *rule)
 {
-    struct frame_rule rule = rule_at(frame.pc, stamp);
-    uintptr_t cfa = place_of(rule.cfa_base, rule.cfa_offset, 0, &frame);
-    if (rule.cfa_is_saved)
-        cfa = read_word(cfa, earlier);
-    struct registers caller = {.sp = cfa, .fp = frame.fp};
-    /* A signal handler may have a stack of its own. */
-    if (rule.return_base == FRAME_NOT_SAVED || (cfa <= frame.sp && !rule.is_signal) ||
-        (rule.runs_python && end == UNWIND_TO_PYTHON))
-        return caller;
-    caller.pc = read_word(place_of(rule.return_base, rule.return_offset, cfa, &frame), earlier);
-    /* An instruction that was interrupted is given as if it were a call. */
-    caller.pc = without_signature(caller.pc) + rule.is_signal;
-    if (rule.fp_base != FRAME_NOT_SAVED)
-        caller.fp = read_word(place_of(rule.fp_base, rule.fp_offset, cfa, &frame), earlier);
-    return caller;
+    uintptr_t place = place_of(walk, rule->cfa_base, rule->cfa_offset, 0);
+    if (!rule->cfa_is_saved)
+        return place;
+    uintptr_t cfa = read_word(walk, place);
+    add_to_trail(walk, place, cfa, true);
+    return cfa;
 }
 
-/* False, with no step made, unless the rule is known and plain and the frame is within `known`. */
-UNCHECKED static inline bool step_quickly(struct registers *frame, uint32_t stamp,
-                                          struct range known)
+/* False at the last frame. */
+static bool step(struct walk *walk)
 {
-    const struct cached_rule *slot = slot_of(frame->pc, false);
-    if (!slot || atomic_load_explicit(&slot->plain_stamp, memory_order_acquire) != stamp)
+    struct registers *frame = &walk->frame;
+    struct frame_rule rule = rule_at(frame->pc, walk->stamp);
+    if (rule.return_base == FRAME_NOT_SAVED || (rule.runs_python && walk->end == UNWIND_TO_PYTHON))
         return false;
-    const struct frame_rule *rule = &slot->rule;
-    uintptr_t base = rule->cfa_base == FRAME_FROM_SP ? frame->sp : frame->fp;
-    uintptr_t cfa = base + (uintptr_t)rule->cfa_offset;
-    if (base < known.start || cfa > known.end || cfa <= base || cfa <= frame->sp)
+    uintptr_t cfa = find_cfa(walk, &rule);
+    /* A signal handler may have a stack of its own. */
+    if (cfa <= frame->sp && !rule.is_signal)
         return false;
+    uintptr_t place = place_of(walk, rule.return_base, rule.return_offset, cfa);
+    uintptr_t return_address = without_signature(read_word(walk, place));
+    add_to_trail(walk, place, return_address, false);
+    if (rule.fp_base != FRAME_NOT_SAVED) {
+        walk->fp_place = place_of(walk, rule.fp_base, rule.fp_offset, cfa);
+        frame->fp = read_word(walk, walk->fp_place);
+    }
     frame->sp = cfa;
-    frame->pc = without_signature(*(const uintptr_t *)(cfa + (uintptr_t)rule->return_offset));
-    if (rule->fp_base != FRAME_NOT_SAVED)
-        frame->fp = *(const uintptr_t *)(cfa + (uintptr_t)rule->fp_offset);
-    return true;
+    /* An instruction that was interrupted is given as if it were a call. */
+    frame->pc = return_address + rule.is_signal;
+    /* No code has the top bit set, and a site with it would stand for a stack. */
+    return (intptr_t)frame->pc >= SMALLEST_PAGE;
 }
 
 static int read_unload_count(struct dl_phdr_info *module, size_t size, void *count)
@@ -191,49 +200,62 @@ static int read_unload_count(struct dl_phdr_info *module, size_t size, void *cou
     return 1;
 }
 
-__attribute__((always_inline)) static inline struct registers own_registers(void)
-{
-    struct registers own;
-#if defined(__x86_64__)
-    __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea (%%rip), %0"
-                     : "=r"(own.pc), "=r"(own.sp), "=r"(own.fp)::"memory");
-#else
-    __asm__ volatile("mov %2, x29; mov %1, sp; adr %0, ."
-                     : "=r"(own.pc), "=r"(own.sp), "=r"(own.fp)::"memory");
-#endif
-    return own;
-}
-
-UNCHECKED int unwind_stack(const void *first, enum unwind_end end, const void **frames, int limit)
+int unwind_from(const struct registers *start, const void *first, enum unwind_end end,
+                const void **frames, int limit, struct trail *trail)
 {
     unsigned long long unloads = 0;
     locks_held++; /* the loader's; this also keeps a signal handler's calls from `readable` */
     dl_iterate_phdr(read_unload_count, &unloads);
-    uint32_t stamp = (uint32_t)unloads + 1;
-    struct registers frame = own_registers();
-    struct range earlier = readable;
-    if (frame.sp < earlier.start || frame.sp >= earlier.end) {
-        readable.start = frame.sp - frame.sp % SMALLEST_PAGE;
+    struct walk walk = {*start, start->sp, 0, readable, (uint32_t)unloads + 1, end, trail};
+    if (start->sp < readable.start || start->sp >= readable.end) {
+        readable.start = start->sp - start->sp % SMALLEST_PAGE;
         readable.end = readable.start + SMALLEST_PAGE;
     }
-
-    int count = 0;
-    struct range known = readable;
-    /* No code has the top bit set, and a site with it would stand for a stack. */
-    for (int own_frames = 0; (intptr_t)frame.pc >= SMALLEST_PAGE;) {
-        if (count > 0 || frame.pc == (uintptr_t)first)
-            frames[count++] = (const void *)frame.pc;
-        else if (++own_frames > MAX_OWN_FRAMES)
-            break;
-        if (count == limit)
-            break;
-        if (__builtin_expect(!step_quickly(&frame, stamp, known), 0)) {
-            frame = step_with_care((struct registers){frame.pc, frame.sp, frame.fp}, stamp, end,
-                                   &earlier);
-            known = readable;
-        }
-    }
+    trail->count = 0;
+    trail->own_fp = 0;
+    int count = 0, own_frames = 0;
+    do {
+        if (count > 0 || walk.frame.pc == (uintptr_t)first)
+            frames[count++] = (const void *)walk.frame.pc;
+        else
+            own_frames++;
+    } while (count < limit && own_frames <= MAX_OWN_FRAMES && step(&walk));
     locks_held--;
     frames[0] = first;
     return count > 0 ? count : 1;
+}
+
+int unwind_stack(const void *first, enum unwind_end end, const void **frames, int limit)
+{
+    struct registers start = unwind_own_registers();
+    struct trail trail;
+    return unwind_from(&start, first, end, frames, limit, &trail);
+}
+
+/* It stops at the first difference, so it reads no word that a walk would not. */
+UNCHECKED bool unwind_follows(const struct registers *start, const struct trail *trail,
+                              uint64_t *turn)
+{
+    const uintptr_t *stack = (const uintptr_t *)start->sp;
+    struct range known = readable;
+    *turn = 0;
+    if (start->sp < known.start || start->sp >= known.end)
+        return false;
+    if (trail->own_fp && start->fp - start->sp + 1 != trail->own_fp) {
+        *turn = (start->fp - start->sp) | 1;
+        return false;
+    }
+    uintptr_t readable_words = (known.end - start->sp) / sizeof *stack;
+    for (int i = 0; i < trail->count; i++) {
+        struct trail_word word = trail->words[i];
+        if (word.index >= readable_words)
+            return false;
+        uintptr_t value =
+            word.is_distance ? stack[word.index] - start->sp : without_signature(stack[word.index]);
+        if (value != word.value) {
+            *turn = value ^ (uint64_t)(i + 1) << TRAIL_VALUE_BITS;
+            return false;
+        }
+    }
+    return true;
 }
