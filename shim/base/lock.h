@@ -3,7 +3,7 @@
  * otherwise wait for the lock that its own thread holds.
  *
  * Each lock and turn states its rank, and a thread takes one only if it holds none of that rank or
- * a later one. ThreadSanitizer reports two that are taken in both orders.
+ * a later one. ThreadSanitizer reports two mutexes that are taken in both orders.
  *
  *   1  a device's turn in the memory budget; a thread takes several in the order of the devices
  *   2  the turn at a cuBLAS handle; the delayed frees
@@ -17,6 +17,7 @@
 #include "shim/base/thread.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* All zeros is an unlocked lock, which is also how a forked child resets one. */
@@ -37,12 +38,38 @@ static inline void lock_reset(struct lock *lock)
     *lock = (struct lock){PTHREAD_MUTEX_INITIALIZER};
 }
 
-/* How many locks this thread holds or is waiting for. A spin lock counts itself here. */
+/* How many locks this thread holds or is waiting for. */
 extern SHIM_THREAD_LOCAL volatile int locks_held;
 
 static inline bool thread_holds_lock(void)
 {
     return locks_held != 0;
+}
+
+/* For work that costs no more than a mutex would. Nothing under it may be a cancellation point or
+ * call the driver. All zeros is unlocked. */
+struct spin_lock {
+    atomic_bool is_taken;
+};
+
+void spin_lock_await(const struct spin_lock *lock);
+
+static inline void spin_lock_take(struct spin_lock *lock)
+{
+    locks_held++;
+    while (atomic_exchange_explicit(&lock->is_taken, true, memory_order_acquire))
+        spin_lock_await(lock);
+}
+
+static inline void spin_lock_release(struct spin_lock *lock)
+{
+    atomic_store_explicit(&lock->is_taken, false, memory_order_release);
+    locks_held--;
+}
+
+static inline void spin_lock_reset(struct spin_lock *lock)
+{
+    lock->is_taken = false;
 }
 
 #endif

@@ -1,13 +1,7 @@
 #include "shim/call/accesses.h"
 
 #include "shim/call/gemm.h"
-#include "shim/call/kernel.h"
 #include "shim/cuda/cublas.h"
-
-enum {
-    LOWEST_ADDRESS = 1 << 16,
-    ADDRESS_BITS = 56
-};
 
 struct visit {
     access_visitor visitor;
@@ -42,23 +36,11 @@ static void visit_transfers(const struct visit *visit, const struct hook_call *c
     }
 }
 
-/* Any word that looks like an address may be one. */
 static bool visit_word(const void *user, const struct kernel_word *word)
 {
-    static const enum evidence evidence_of[] = {
-        [PARAMETER_UNKNOWN] = EVIDENCE_WORD,
-        [PARAMETER_VALUE] = EVIDENCE_MEMBER,
-        [PARAMETER_POINTER] = EVIDENCE_POINTER,
-        [PARAMETER_POINTER_TO_CONST] = EVIDENCE_POINTER,
-    };
     const struct visit *visit = user;
-    uintptr_t address = (uintptr_t)word->value;
-    if (address < LOWEST_ADDRESS || address >> ADDRESS_BITS != 0)
-        return true;
-    enum use use = word->type == PARAMETER_POINTER_TO_CONST ? USE_READ : USE_POINT;
-    return visit->visitor(visit->user,
-                          &(struct access){region_of_range(address, 1), use,
-                                           evidence_of[word->type], .parameter = word->parameter});
+    struct access access = access_of_word(word);
+    return visit->visitor(visit->user, &access);
 }
 
 static void visit_routine(const struct visit *visit, const struct hook_call *call)

@@ -2,7 +2,7 @@
 #ifndef XTFIX_CALL_ACCESSES_H
 #define XTFIX_CALL_ACCESSES_H
 
-#include "shim/call/call.h"
+#include "shim/call/kernel.h"
 #include "shim/call/region.h"
 
 /* In rising order of how well each explains a wrong result. */
@@ -36,6 +36,18 @@ static inline bool access_is_same(const struct access *one, const struct access 
     return one->use == other->use && one->evidence == other->evidence &&
            one->only_output == other->only_output &&
            memcmp(&one->region, &other->region, sizeof one->region) == 0;
+}
+
+static inline struct access access_of_word(const struct kernel_word *word)
+{
+    return (struct access){
+        region_of_range((uintptr_t)word->value, 1),
+        word->type == PARAMETER_POINTER_TO_CONST ? USE_READ : USE_POINT,
+        word->type == PARAMETER_VALUE     ? EVIDENCE_MEMBER
+        : word->type == PARAMETER_UNKNOWN ? EVIDENCE_WORD
+                                          : EVIDENCE_POINTER,
+        .parameter = word->parameter,
+    };
 }
 
 /* Returns true to go on. */

@@ -12,6 +12,8 @@ enum {
     GUESS_COUNT = 4093,
     SHORTCUT_COUNT = 2039,
     MAX_PARAMETERS = 512,
+    LOWEST_ADDRESS = 1 << 16,
+    ADDRESS_BITS = 56,
     /* An array this short lists a kernel's operands. A longer one may be a table with unused rows.
      */
     FULL_ARRAY_POINTERS = 4,
@@ -106,7 +108,11 @@ static bool visit_bytes(const void *user, const char *bytes, size_t size, struct
                         word_visitor visit)
 {
     for (size_t at = 0; bytes && at + sizeof(void *) <= size; at += sizeof(void *)) {
-        memcpy(&word.value, bytes + at, sizeof word.value);
+        uintptr_t value;
+        memcpy(&value, bytes + at, sizeof value);
+        if (value - LOWEST_ADDRESS >= ((uintptr_t)1 << ADDRESS_BITS) - LOWEST_ADDRESS)
+            continue;
+        word.value = (const void *)value;
         if (!visit(user, &word))
             return false;
     }

@@ -19,7 +19,8 @@ struct kernel_word {
 
 typedef bool (*word_visitor)(const void *user, const struct kernel_word *word);
 
-/* Visits each aligned word of a successful launch's parameters, until `visit` returns false. */
+/* Visits each aligned word of a successful launch's parameters that looks like an address, until
+ * `visit` returns false. */
 void kernel_visit_words(const struct hook_call *call, word_visitor visit, const void *user);
 
 /* After a successful launch: a name that outlasts the kernel's module; "" if there is none. */

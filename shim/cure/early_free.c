@@ -97,6 +97,8 @@ void early_free_enter(struct hook_call *call)
         return;
     }
     if (call->id == HOOK_cuMemFreeHost || !order_follows(call) ||
+        !order_has_other_work(call->event.kind == EVENT_POOL_FREE ? registry_stream_of(call)
+                                                                  : NULL) ||
         !order_size_at((uintptr_t)call->event.pointer, &can_linger) || !can_linger)
         return;
     struct verdict verdict;

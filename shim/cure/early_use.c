@@ -2,8 +2,8 @@
 
 #include "shim/base/counters.h"
 #include "shim/base/fork.h"
+#include "shim/base/index.h"
 #include "shim/base/lock.h"
-#include "shim/base/map.h"
 #include "shim/base/settings.h"
 #include "shim/cuda/driver.h"
 #include "shim/cure/early_warning.h"
@@ -14,39 +14,42 @@
 #include "shim/registry/follow.h"
 
 enum {
-    FEWEST_TO_SWEEP = 64
+    FEWEST_TO_SWEEP = 512
 };
 
 /* A stale pointer in a correct program must not stall it for long. */
 static const double LIMIT_IN_DOUBT_SECONDS = 2;
 
-struct birth {
-    uintptr_t base;
-    struct fence *fence; /* NULL if the allocation could not be marked */
-};
-
 static struct lock lock; /* rank 3: the births */
-/* By address. An allocation that is not among them has been reached by its stream. */
-static struct map births;
+/* The fence after each allocation, by address. One that has none has been reached by its stream. */
+static struct index births;
+static struct fence unmarked; /* stands for the fence that could not be recorded */
 static size_t sweep_at = FEWEST_TO_SWEEP;
 static atomic_size_t birth_count;
 static atomic_bool any_allocation;
 
-/* These two need the lock and a driver scope. */
-static void drop(struct birth *birth)
+static void release(struct fence *fence)
 {
-    if (birth->fence)
-        fence_release(birth->fence);
-    map_remove(&births, birth->base);
+    if (fence != &unmarked)
+        fence_release(fence);
+}
+
+/* These two need the lock, and the second a driver scope. */
+static void drop(uintptr_t base)
+{
+    struct fence *fence = index_remove(&births, base);
+    if (!fence)
+        return;
+    release(fence);
     birth_count--;
 }
 
 static void sweep(void)
 {
-    for (struct birth *birth = map_next(&births, NULL), *next; birth; birth = next) {
-        next = map_next(&births, birth);
-        if (birth->fence && fence_poll(birth->fence) != CUDA_ERROR_NOT_READY)
-            drop(birth);
+    const struct fence *fence;
+    for (uintptr_t base = 0; (fence = index_at_least(&births, &base)); base++) {
+        if (fence != &unmarked && fence_poll(fence) != CUDA_ERROR_NOT_READY)
+            drop(base);
     }
     sweep_at = FEWEST_TO_SWEEP + 2 * birth_count;
 }
@@ -54,17 +57,13 @@ static void sweep(void)
 static void keep(uintptr_t base, struct fence *fence)
 {
     lock_take(&lock);
-    struct birth *birth = map_find(&births, base);
-    if (birth)
-        drop(birth);
+    drop(base);
     if (birth_count >= sweep_at)
         sweep();
-    if ((birth = map_put(&births, base, sizeof *birth))) {
-        *birth = (struct birth){base, fence};
+    if (index_insert(&births, base, fence))
         birth_count++;
-    } else if (fence) {
-        fence_release(fence);
-    }
+    else
+        release(fence);
     lock_release(&lock);
 }
 
@@ -83,22 +82,17 @@ void early_use_mark_allocation(struct hook_call *call)
     CUresult result = stream->context.serial != 0 ? fencing_mark_stream(stream, &fence)
                                                   : CUDA_ERROR_NOT_SUPPORTED;
     if (fence || result != CUDA_SUCCESS)
-        keep((uintptr_t)call->event.made, fence);
+        keep((uintptr_t)call->event.made, fence ? fence : &unmarked);
     driver_scope_close(&scope);
 }
 
 void early_use_forget_allocation(const void *pointer)
 {
-    struct driver_scope scope;
     if (birth_count == 0)
         return;
-    driver_scope_open(&scope);
     lock_take(&lock);
-    struct birth *birth = map_find(&births, (uintptr_t)pointer);
-    if (birth)
-        drop(birth);
+    drop((uintptr_t)pointer);
     lock_release(&lock);
-    driver_scope_close(&scope);
 }
 
 static struct hold_limit limit_for(const struct hook_call *call, const struct order_hazard *hazard)
@@ -115,8 +109,8 @@ static bool await_birth(const struct hook_call *call, const struct order_hazard 
     struct driver_scope scope;
     driver_scope_open(&scope);
     lock_take(&lock);
-    const struct birth *birth = map_find(&births, hazard->memory.base);
-    struct fence *fence = birth ? birth->fence : NULL;
+    struct fence *birth = index_find(&births, hazard->memory.base);
+    struct fence *fence = birth == &unmarked ? NULL : birth;
     bool is_after = !birth;
     if (fence)
         fence->references++;
@@ -164,6 +158,6 @@ void early_use_enter(struct hook_call *call)
 AFTER_FORK(reset_early_use)
 {
     lock_reset(&lock);
-    births = (struct map){0};
+    births = (struct index){0};
     birth_count = 0;
 }

@@ -1,5 +1,6 @@
 #include "shim/order/blocks.h"
 
+#include "shim/base/index.h"
 #include "shim/base/tables.h"
 
 #include <stdatomic.h>
@@ -8,23 +9,21 @@
 enum {
     MAX_FREED = 4096,
     RECENT_BITS = 11,
+    BLOCKS_AT_ONCE = 128, /* so that they share pages */
 };
 
 static struct {
-    struct tree tree; /* group 0 by address, and a group for each context's live blocks */
+    _Atomic uintptr_t lowest, end;
+    atomic_bool any_pinned;
+    struct index by_address;
+    struct tree by_context; /* a group for each context's live blocks */
     struct block *freed;
     int freed_count;
     /* Records are reused and never freed, so a stale entry of `recent` is safe to read. */
     struct block *unused;
     struct block *recent[1 << RECENT_BITS];
     struct block elsewhere;
-    _Atomic uintptr_t lowest, end;
 } blocks;
-
-static struct block *at_address(struct tree_node *node)
-{
-    return TREE_MEMBER(node, struct block, by_address);
-}
 
 static bool holds(const struct block *block, uintptr_t address)
 {
@@ -37,17 +36,26 @@ void blocks_bounds(uintptr_t *lowest, uintptr_t *end)
     *end = atomic_load_explicit(&blocks.end, memory_order_relaxed);
 }
 
+bool blocks_any_pinned(void)
+{
+    return blocks.any_pinned;
+}
+
+static struct block **recent_at(uintptr_t address)
+{
+    return &blocks.recent[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+}
+
 struct block *blocks_find(uintptr_t address)
 {
     uintptr_t lowest, end;
     blocks_bounds(&lowest, &end);
     if (address < lowest || address >= end)
         return NULL;
-    struct block **recent =
-        &blocks.recent[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+    struct block **recent = recent_at(address);
     if (holds(*recent, address))
         return *recent;
-    struct block *block = at_address(tree_at_most(&blocks.tree, 0, address));
+    struct block *block = index_at_most(&blocks.by_address, address);
     return holds(block, address) ? *recent = block : NULL;
 }
 
@@ -55,7 +63,7 @@ struct block *blocks_first_in(uintptr_t start, uintptr_t end)
 {
     struct block *block = start < end ? blocks_find(start) : NULL;
     if (!block && start < end && end - start > 1)
-        block = at_address(tree_at_least(&blocks.tree, 0, start));
+        block = index_at_least(&blocks.by_address, &start);
     return block && block->info.base < end ? block : NULL;
 }
 
@@ -70,20 +78,21 @@ static void unlist(struct block *block)
         DL_DELETE(blocks.freed, block);
         blocks.freed_count--;
     } else if (block->context) {
-        tree_remove(&blocks.tree, &block->by_context);
+        tree_remove(&blocks.by_context, &block->by_context);
     }
 }
 
 static void list_as_live(struct block *block)
 {
     if (block->context)
-        tree_insert(&blocks.tree, &block->by_context, (uintptr_t)block->context, block->info.base);
+        tree_insert(&blocks.by_context, &block->by_context, (uintptr_t)block->context,
+                    block->info.base);
 }
 
 static void forget(struct block *block)
 {
     unlist(block);
-    tree_remove(&blocks.tree, &block->by_address);
+    index_remove(&blocks.by_address, block->info.base);
     free(block->stray);
     block->info.size = 0;
     LL_PREPEND(blocks.unused, block);
@@ -95,30 +104,39 @@ void blocks_forget_range(uintptr_t start, size_t size)
         forget(block);
 }
 
-static struct block *take_unused(void)
+static struct block *first_unused(void)
 {
-    struct block *block = blocks.unused;
-    if (block)
-        blocks.unused = block->next;
-    return block ? block : malloc(sizeof *block);
+    struct block *fresh =
+        blocks.unused ? NULL
+                      : aligned_alloc(_Alignof(struct block), BLOCKS_AT_ONCE * sizeof *fresh);
+    for (int i = BLOCKS_AT_ONCE; fresh && i-- > 0;)
+        LL_PREPEND(blocks.unused, &fresh[i]);
+    return blocks.unused;
 }
 
 struct block *blocks_add(const struct allocation_info *info, CUcontext context)
 {
-    struct block *block = blocks_find(info->base);
-    /* A pool hands out the same block again and again, and then the tree need not change. */
-    if (block && block->info.base == info->base && block->info.size == info->size) {
+    /* A pool hands out the same address again and again, and then the index need not change. */
+    struct block *block = info->size > 0 ? blocks_find(info->base) : NULL;
+    if (block && block->info.base == info->base) {
+        if (info->size > block->info.size)
+            blocks_forget_range(block_end(block), info->size - block->info.size);
         unlist(block);
         free(block->stray);
-        *block = (struct block){*info, .context = context, .by_address = block->by_address};
     } else {
         blocks_forget_range(info->base, info->size);
-        if (info->size == 0 || !(block = take_unused()))
+        block = info->size > 0 ? first_unused() : NULL;
+        if (!block || !index_insert(&blocks.by_address, info->base, block))
             return NULL;
-        *block = (struct block){*info, .context = context};
-        tree_insert(&blocks.tree, &block->by_address, 0, info->base);
+        blocks.unused = block->next;
     }
+    memset(block, 0, offsetof(struct block, allocation));
+    block->info = *info;
+    block->context = context;
+    *recent_at(info->base) = block;
     list_as_live(block);
+    if (info->kind == MEMORY_PINNED)
+        blocks.any_pinned = true;
     if (blocks.end == 0 || info->base < blocks.lowest)
         blocks.lowest = info->base;
     if (block_end(block) > blocks.end)
@@ -131,7 +149,9 @@ void blocks_mark_freed(struct block *block, const struct work *free, struct mark
     unlist(block);
     block->free = *free;
     block->info.freed = free->site;
-    block->death = death;
+    block->is_freed = true;
+    block->death_tick = death.tick;
+    block->death_lane = death.lane;
     DL_APPEND(blocks.freed, block);
     if (++blocks.freed_count > MAX_FREED)
         forget(blocks.freed);
@@ -140,7 +160,7 @@ void blocks_mark_freed(struct block *block, const struct work *free, struct mark
 void blocks_revive(struct block *block)
 {
     unlist(block);
-    block->free = (struct work){0};
+    block->is_freed = false;
     block->info.freed = NULL;
     list_as_live(block);
 }
@@ -148,7 +168,7 @@ void blocks_revive(struct block *block)
 void blocks_free_context(CUcontext context, const struct work *free)
 {
     for (struct tree_node *node;
-         context && (node = tree_at_least(&blocks.tree, (uintptr_t)context, 0));)
+         context && (node = tree_at_least(&blocks.by_context, (uintptr_t)context, 0));)
         blocks_mark_freed(TREE_MEMBER(node, struct block, by_context), free, (struct mark){0});
 }
 

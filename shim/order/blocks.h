@@ -7,11 +7,13 @@
 #include "shim/order/clock.h"
 #include "shim/order/hazard.h"
 
+/* A use reads only the first two cache lines. */
 struct block {
-    struct allocation_info info;
-    struct mark birth; /* its lane counts only if it is `stream_ordered` */
-    struct mark death; /* zeros unless it was freed on a stream */
+    _Alignas(64) struct allocation_info info;
+    uint64_t birth_tick;
+    uint16_t birth_lane; /* counts only if it is `stream_ordered` */
     bool stream_ordered;
+    bool is_freed;
     bool can_linger;       /* its free may be put off: no graph or other process counts on it */
     bool lingers;          /* its free was put off */
     bool escaped;          /* its address was copied to where any kernel can find it */
@@ -19,14 +21,21 @@ struct block {
     struct lane_set lanes; /* those that may have pending accesses to it */
     uint64_t rights_epoch; /* the two sets hold until access is changed */
     device_set readers, writers;
-    struct work allocation, free;
-    struct order_hazard *stray; /* work on an earlier owner of its bytes may land in it */
     CUcontext context;          /* the one that it ends with, or NULL */
-    struct tree_node by_address, by_context;
-    struct block *prev, *next; /* among the freed, oldest first */
+    struct order_hazard *stray; /* work on an earlier owner of its bytes may land in it */
+    struct work allocation;
+    union {
+        struct tree_node by_context; /* while it lives */
+        struct {
+            struct block *prev, *next; /* among the freed, oldest first */
+            uint64_t death_tick;       /* 0 unless it was freed on a stream */
+            int death_lane;
+        };
+    };
+    struct work free;
 };
 
-/* Replaces whatever it overlaps. NULL when out of memory. */
+/* Replaces whatever it overlaps. The caller sets `allocation`. NULL when out of memory. */
 struct block *blocks_add(const struct allocation_info *info, CUcontext context);
 void blocks_forget_range(uintptr_t start, size_t size);
 
@@ -46,6 +55,9 @@ void blocks_free_context(CUcontext context, const struct work *free);
 /* A word outside these bounds points into no block. They can be read without the lock. */
 void blocks_bounds(uintptr_t *lowest, uintptr_t *end);
 
+/* Whether any block has been pinned memory. This too needs no lock. */
+bool blocks_any_pinned(void);
+
 static inline uintptr_t block_end(const struct block *block)
 {
     return block->info.base + block->info.size;
@@ -53,7 +65,14 @@ static inline uintptr_t block_end(const struct block *block)
 
 static inline bool block_is_freed(const struct block *block)
 {
-    return block->free.call != NULL;
+    return block->is_freed;
+}
+
+/* Zeros unless it has been freed on a stream. */
+static inline struct mark block_death(const struct block *block)
+{
+    return block->is_freed ? (struct mark){.tick = block->death_tick, .lane = block->death_lane}
+                           : (struct mark){0};
 }
 
 void blocks_reset(void);

@@ -11,8 +11,9 @@ enum {
     MAX_LANES = MAX_STREAM_LANES + 1 /* one more holds the work that there was no room for */
 };
 
+/* Of streams' lanes. */
 struct lane_set {
-    uint64_t words[(MAX_LANES + 63) / 64];
+    uint64_t words[MAX_STREAM_LANES / 64];
 };
 
 static inline void lane_set_add(struct lane_set *set, int lane)
@@ -28,7 +29,7 @@ static inline void lane_set_remove(struct lane_set *set, int lane)
 /* The lowest member from `lane` on, or MAX_LANES. */
 static inline int lane_set_from(const struct lane_set *set, int lane)
 {
-    for (; lane < MAX_LANES; lane = (lane | 63) + 1) {
+    for (; lane < MAX_STREAM_LANES; lane = (lane | 63) + 1) {
         uint64_t rest = set->words[lane / 64] >> lane % 64;
         if (rest)
             return lane + __builtin_ctzll(rest);

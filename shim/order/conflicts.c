@@ -100,7 +100,7 @@ static uint64_t look_at_allocation(const struct target *target, struct conflict 
     conflict->has_stray = block->stray && (target->read || target->written);
     if (conflict->has_stray)
         conflict->stray = *block->stray;
-    return block->info.kind == MEMORY_POOL || block->stream_ordered ? block->birth.tick - 1 : 0;
+    return block->info.kind == MEMORY_POOL || block->stream_ordered ? block->birth_tick - 1 : 0;
 }
 
 uint64_t conflicts_find(const struct clock *before_xt, const struct target *targets, int count,

@@ -66,7 +66,7 @@ static bool search_pinned(void *user, const struct access *access)
 
 void escapes_follow(const struct hook_call *call)
 {
-    if (call->event.kind == EVENT_KERNEL) {
+    if (call->event.kind == EVENT_KERNEL && blocks_any_pinned()) {
         accesses_visit(call, search_pinned, NULL);
     } else if (call->event.kind == EVENT_WRITE_VALUE) {
         order_note_escapes(&(uintptr_t){hook_word(call, ARG_UINT)}, 1);

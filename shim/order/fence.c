@@ -6,11 +6,15 @@
 
 static void destroy(void *fence)
 {
+    struct driver_scope scope;
+    driver_scope_open(&scope);
     (void)DRIVER(cuEventDestroy_v2, ((struct fence *)fence)->event);
+    driver_scope_close(&scope);
 }
 
-/* Creating and destroying an event would be most of the cost of an idle wait. */
-static const struct cache_kind fences = {.bit = CACHE_FENCES, .destroy = destroy, .max_idle = 64};
+/* Creating and destroying an event would be most of the cost of an idle wait. A cure takes one for
+ * each allocation, and a training step frees hundreds together. */
+static const struct cache_kind fences = {.bit = CACHE_FENCES, .destroy = destroy, .max_idle = 512};
 
 static CUresult obtain(const struct context_ref *context, struct fence **fence)
 {

@@ -1,5 +1,5 @@
-/* An event of the shim's own that stands for the work queued before it. Use these inside a
- * driver scope. */
+/* An event of the shim's own that stands for the work queued before it. Record and poll it
+ * inside a driver scope. */
 #ifndef XTFIX_ORDER_FENCE_H
 #define XTFIX_ORDER_FENCE_H
 

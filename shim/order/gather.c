@@ -6,6 +6,7 @@
 #include "shim/cuda/driver.h"
 #include "shim/order/confirm.h"
 #include "shim/order/grade.h"
+#include "shim/order/memory.h"
 #include "shim/registry/follow.h"
 #include "shim/registry/pointer.h"
 #include "tracer/stack/stack.h"
@@ -34,7 +35,7 @@ struct batch {
     struct work work;
     struct step step;
     bool is_preview;
-    bool is_split;
+    bool may_lack_output; /* a word that could take a kernel's results is not among the accesses */
     struct work_access accesses[BATCH_CAPACITY];
 };
 
@@ -59,7 +60,7 @@ static void begin_batch(struct batch *batch, const struct hook_call *call, struc
     describe_runner(call, &batch->work);
     batch->step = (struct step){&call->stream, batch->accesses, .verdict = verdict,
                                 .refused = call->status != 0};
-    batch->is_preview = batch->is_split = false;
+    batch->is_preview = batch->may_lack_output = false;
     if (call->event.kind == EVENT_KERNEL)
         batch->work.kernel = kernel_lasting_name(call);
 }
@@ -68,7 +69,7 @@ static void flush(struct batch *batch)
 {
     const struct call_event *event = &batch->call->event;
     CUgraphExec graph = event->kind == EVENT_GRAPH_LAUNCH ? event->object : NULL;
-    if (event->kind == EVENT_KERNEL && !batch->is_split)
+    if (event->kind == EVENT_KERNEL && !batch->may_lack_output)
         grade_parameters(batch->accesses, batch->step.count);
     if (batch->is_preview)
         order_preview_step(&batch->step, graph);
@@ -77,6 +78,17 @@ static void flush(struct batch *batch)
     else
         order_step(&batch->step);
     batch->step.count = batch->step.kernels = 0;
+}
+
+static struct access *next_access(struct batch *batch)
+{
+    if (batch->step.count == BATCH_CAPACITY) {
+        batch->may_lack_output = true;
+        flush(batch);
+    }
+    struct work_access *next = &batch->accesses[batch->step.count++];
+    next->work = batch->work;
+    return &next->access;
 }
 
 static bool add_access(void *user, const struct access *access)
@@ -88,12 +100,28 @@ static bool add_access(void *user, const struct access *access)
         !batch->is_preview && pointer_ask_driver((const void *)access->region.start, &facts) &&
         facts.kind == MEMORY_PAGEABLE)
         return true;
-    if (batch->step.count == BATCH_CAPACITY) {
-        batch->is_split = true;
-        flush(batch);
-    }
-    batch->accesses[batch->step.count++] = (struct work_access){*access, batch->work};
+    *next_access(batch) = *access;
     return true;
+}
+
+/* A framework's structures have thousands of words, most of which are sizes or rubbish. */
+static bool add_word(const void *user, const struct kernel_word *word)
+{
+    struct batch *batch = (struct batch *)user;
+    struct access access = access_of_word(word);
+    if (access.evidence == EVIDENCE_MEMBER && memory_passes_over(&access))
+        batch->may_lack_output |= grade_may_be_output(&access);
+    else
+        *next_access(batch) = access;
+    return true;
+}
+
+static void add_accesses(struct batch *batch)
+{
+    if (batch->call->event.kind == EVENT_KERNEL)
+        kernel_visit_words(batch->call, add_word, batch);
+    else
+        accesses_visit(batch->call, add_access, batch);
 }
 
 void gather_preview(const struct hook_call *call, struct verdict *verdict)
@@ -101,7 +129,7 @@ void gather_preview(const struct hook_call *call, struct verdict *verdict)
     struct batch batch;
     begin_batch(&batch, call, verdict);
     batch.is_preview = true;
-    accesses_visit(call, add_access, &batch);
+    add_accesses(&batch);
     flush(&batch);
     confirm_verdict(verdict);
 }
@@ -176,7 +204,7 @@ void gather_submit(const struct hook_call *call, enum gathering gathering)
     if (gathering != GATHER_SUSPECT) {
         batch.step.kernels = kind == EVENT_KERNEL;
         describe_unseen(call, &batch);
-        accesses_visit(call, add_access, &batch);
+        add_accesses(&batch);
     }
     if (is_suspect) {
         launch = (struct suspect){batch.work, call->stream.handle,

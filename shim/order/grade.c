@@ -5,8 +5,7 @@ void grade_parameters(struct work_access *accesses, size_t count)
     struct access *output = NULL;
     for (size_t i = 0; i < count; i++) {
         struct access *access = &accesses[i].access;
-        /* Smaller words are sizes: CUDA's memory lies higher. */
-        if (access->use != USE_POINT || access->region.start <= UINT32_MAX)
+        if (!grade_may_be_output(access))
             continue;
         if (output)
             return;

@@ -11,6 +11,12 @@ enum grade {
     GRADE_CERTAIN,
 };
 
+/* Smaller words are sizes: CUDA's memory lies higher. */
+static inline bool grade_may_be_output(const struct access *access)
+{
+    return access->use == USE_POINT && access->region.start > UINT32_MAX;
+}
+
 /* Sets `only_output` among all the accesses of one kernel. */
 void grade_parameters(struct work_access *accesses, size_t count);
 

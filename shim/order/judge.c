@@ -61,8 +61,8 @@ static void add_hazard(const struct judging *judging, enum order_hazard_kind kin
         .kind = kind,
         .certain = certain,
         /* Legacy memory that is freed on a stream stays until a later wait. */
-        .lingers =
-            block->lingers || (block->info.kind != MEMORY_POOL && !lanes_is_awaited(block->death)),
+        .lingers = block->lingers ||
+                   (block->info.kind != MEMORY_POOL && !lanes_is_awaited(block_death(block))),
         .later = {*judging->what, *judging->at->stream},
         .earlier = *earlier,
         .memory = block->info,
@@ -86,7 +86,7 @@ static void judge_freed(const struct judging *judging, enum order_hazard_kind ki
     const struct block *block = judging->block;
     struct party free = {.what = whole_block(block, USE_FREE, &block->free)};
     enum grade grade = grade_use(&judging->what->access);
-    add_hazard(judging, kind, block->death.tick ? with_doubt(grade, block->death.tick) : grade,
+    add_hazard(judging, kind, block->death_tick ? with_doubt(grade, block->death_tick) : grade,
                &free);
 }
 
@@ -94,8 +94,8 @@ static void judge_freed(const struct judging *judging, enum order_hazard_kind ki
 static void judge_birth(const struct judging *judging)
 {
     const struct block *block = judging->block;
-    const struct lane *lane = lanes_at(block->birth.lane);
-    uint64_t tick = block->birth.tick;
+    const struct lane *lane = lanes_at(block->birth_lane);
+    uint64_t tick = block->birth_tick;
     if (!block->stream_ordered || lane == judging->at->lane ||
         lanes_surely_covered(lane, judging->at->after) >= tick)
         return;
@@ -115,11 +115,13 @@ static void judge_reach(const struct judging *judging)
     const struct access *access = &judging->what->access;
     const struct work *work = &judging->what->work;
     const struct block *block = judging->block;
+    if (!work->needs_access || access->evidence == EVIDENCE_MEMBER)
+        return;
     device_set allowed = grade_surely_writes(access) ? block->writers : block->readers;
     bool is_known = allowed == ALL_DEVICES ||
                     (allowed & device_bit(work->device) &&
                      (block->rights_epoch == 0 || block->rights_epoch == peers_rights_epoch()));
-    if (work->needs_access && !is_known && access->evidence != EVIDENCE_MEMBER)
+    if (!is_known)
         add_hazard(judging, ORDER_INACCESSIBLE, GRADE_CERTAIN, &(struct party){0});
 }
 
@@ -162,7 +164,7 @@ static void consider_use(void *user, const struct work_access *other, uint64_t t
 
 static uint64_t since_birth(const struct block *block, uint64_t covered)
 {
-    return covered >= block->birth.tick ? covered : block->birth.tick - 1;
+    return covered >= block->birth_tick ? covered : block->birth_tick - 1;
 }
 
 static void search_lane(const struct judging *judging, const struct lane *lane,
@@ -232,11 +234,12 @@ void judge_access(const struct position *at, const struct work_access *what, str
             judge_freed(&judging, ORDER_USE_AFTER_FREE);
         return;
     }
-    if (verdict->checks & CHECK_BIRTH)
+    bool has_company = !lanes_none_busy_but(at->lane);
+    if (verdict->checks & CHECK_BIRTH && has_company)
         judge_birth(&judging);
     if (verdict->checks & CHECK_REACH && block != blocks_elsewhere())
         judge_reach(&judging);
-    if (verdict->checks & CHECK_RACE &&
+    if (verdict->checks & CHECK_RACE && has_company &&
         (block != blocks_elsewhere() || what->access.evidence == EVIDENCE_EXACT))
         judge_lanes(&judging, ORDER_RACE);
 }
@@ -244,10 +247,11 @@ void judge_access(const struct position *at, const struct work_access *what, str
 void judge_free(const struct position *at, const struct work_access *what, struct block *block,
                 struct verdict *verdict)
 {
+    if (!(verdict->checks & CHECK_DEATH) ||
+        (!block_is_freed(block) && lanes_none_busy_but(at->lane)))
+        return;
     struct work_access whole = whole_block(block, USE_FREE, &what->work);
     const struct judging judging = {at, &whole, block, verdict};
-    if (!(verdict->checks & CHECK_DEATH))
-        return;
     if (block_is_freed(block)) {
         judge_freed(&judging, ORDER_DOUBLE_FREE);
         return;

@@ -38,6 +38,11 @@ struct lane *lanes_first_busy(void)
     return lanes.busy;
 }
 
+bool lanes_none_busy_but(const struct lane *own)
+{
+    return !lanes.busy || (lanes.busy == own && !own->next);
+}
+
 uint64_t lanes_next_tick(void)
 {
     return ++lanes.tick;

@@ -31,6 +31,8 @@ typedef bool (*lane_filter)(const struct lane *lane, const void *user);
 int lanes_count(void);
 struct lane *lanes_at(int index);
 struct lane *lanes_first_busy(void);
+/* Then no work is left that work on `own`, which may be NULL, could be out of order with. */
+bool lanes_none_busy_but(const struct lane *own);
 struct lane *lanes_find(const struct stream_info *stream);
 
 /* Finds or makes the stream's lane. When all are busy, the one that has been quiet longest is

@@ -56,7 +56,8 @@ void memory_allocate(struct lane *lane, const struct arrival *arrival)
     if (!block)
         return;
     block->allocation = arrival->work;
-    block->birth = lane ? lane->end : (struct mark){.tick = lanes_next_tick()};
+    block->birth_tick = lane ? lane->end.tick : lanes_next_tick();
+    block->birth_lane = lane ? (uint16_t)lane->end.lane : 0;
     block->stream_ordered = lane != NULL;
     block->can_linger = arrival->can_linger;
     block->readers = block->writers = arrival->users;
@@ -65,7 +66,7 @@ void memory_allocate(struct lane *lane, const struct arrival *arrival)
         return;
     struct region region = region_of_range(block->info.base, block->info.size);
     pending_add(lane->end.lane, lane->end.tick,
-                &(struct work_access){{region, USE_ALLOCATE, .parameter = -1}, arrival->work});
+                &(struct access){region, USE_ALLOCATE, .parameter = -1}, &arrival->work);
     lane_set_add(&block->lanes, lane->end.lane);
     judge_note_allocation(lane);
 }
@@ -157,9 +158,30 @@ static bool is_noise(const struct access *access)
            (access->evidence == EVIDENCE_MEMBER && !(access->region.start >> LOWEST_MEMBER_BITS));
 }
 
-static void visit_access(struct walk *walk, struct work_access *what)
+bool memory_passes_over(const struct access *access)
 {
-    struct access *access = &what->access;
+    uintptr_t lowest, end;
+    blocks_bounds(&lowest, &end);
+    return access->region.start - lowest >= end - lowest && is_noise(access);
+}
+
+static void keep_access(const struct lane *lane, const struct work_access *what,
+                        const struct block *first)
+{
+    const struct access *access = &what->access;
+    struct access coarse;
+    if (first && is_coarse(access)) {
+        coarse = *access;
+        coarse.region.start = first->info.base;
+        access = &coarse;
+    }
+    pending_add(lane->end.lane, lane->end.tick, access, &what->work);
+}
+
+static void visit_access(struct walk *walk, const struct work_access *what)
+{
+    const struct access *access = &what->access;
+    struct work_access doubted;
     uintptr_t start = access->region.start;
     uintptr_t end = access->evidence == EVIDENCE_EXACT ? region_end(&access->region) : start + 1;
     if (adds_nothing(walk, access))
@@ -169,8 +191,10 @@ static void visit_access(struct walk *walk, struct work_access *what)
         return;
     if (walk->previous_block &&
         grade_may_be_end(walk->previous, block_end(walk->previous_block), access)) {
-        access->evidence = EVIDENCE_MEMBER;
-        access->only_output = false;
+        doubted = *what;
+        doubted.access.evidence = EVIDENCE_MEMBER;
+        doubted.access.only_output = false;
+        what = &doubted;
     }
     if (!first)
         visit_block(walk, what, blocks_elsewhere());
@@ -180,10 +204,8 @@ static void visit_access(struct walk *walk, struct work_access *what)
         if (access->region.height == 1 || regions_overlap(&access->region, &range))
             visit_block(walk, what, block);
     }
-    if (first && is_coarse(access))
-        access->region.start = first->info.base;
     if (walk->lane)
-        pending_add(walk->lane->end.lane, walk->lane->end.tick, what);
+        keep_access(walk->lane, what, first);
     walk->previous_block = first;
 }
 
@@ -207,17 +229,20 @@ void memory_apply(struct lane *lane, const struct work_access *accesses, size_t 
     const struct position at = {lane, lane->after, &lane->stream};
     struct walk walk = {&at, lane, .verdict = verdict};
     for (size_t i = 0; i < count; i++) {
-        struct work_access what = accesses[i];
+        const struct work_access *what = &accesses[i];
+        struct work_access replayed;
         if (launch) {
-            what.work.graph = launch->graph;
-            what.work.launch = launch->site;
+            replayed = *what;
+            replayed.work.graph = launch->graph;
+            replayed.work.launch = launch->site;
+            what = &replayed;
         }
-        if (what.access.use == USE_ALLOCATE)
-            allocate_in_graph(&walk, &what);
-        else if (what.access.use == USE_FREE)
-            memory_free(&at, &what, verdict);
+        if (what->access.use == USE_ALLOCATE)
+            allocate_in_graph(&walk, what);
+        else if (what->access.use == USE_FREE)
+            memory_free(&at, what, verdict);
         else
-            visit_access(&walk, &what);
+            visit_access(&walk, what);
         walk.previous = &accesses[i].access;
     }
 }
@@ -227,13 +252,13 @@ void memory_preview(const struct position *at, const struct work_access *accesse
 {
     struct walk walk = {at, .verdict = verdict};
     for (size_t i = 0; i < count; i++) {
-        struct work_access what = accesses[i];
-        bool frees = what.access.use == USE_FREE && !what.access.own_memory;
-        struct block *freed = frees ? block_to_free(&what) : NULL;
+        const struct work_access *what = &accesses[i];
+        bool frees = what->access.use == USE_FREE && !what->access.own_memory;
+        struct block *freed = frees ? block_to_free(what) : NULL;
         if (freed)
-            judge_free(at, &what, freed, verdict);
-        else if (what.access.use != USE_ALLOCATE && what.access.use != USE_FREE)
-            visit_access(&walk, &what);
+            judge_free(at, what, freed, verdict);
+        else if (what->access.use != USE_ALLOCATE && what->access.use != USE_FREE)
+            visit_access(&walk, what);
         walk.previous = &accesses[i].access;
     }
 }

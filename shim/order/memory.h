@@ -24,6 +24,9 @@ bool memory_free(const struct position *at, const struct work_access *free,
 
 void memory_note_unknown_addresses(uintptr_t destination);
 
+/* Whether a kernel's word is sure to count for nothing. This one needs no lock. */
+bool memory_passes_over(const struct access *access);
+
 void memory_reset(void);
 
 #endif

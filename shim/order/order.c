@@ -6,7 +6,7 @@
 #include "shim/order/graphs.h"
 #include "shim/order/memory.h"
 
-static struct lock lock; /* rank 5: the whole order model */
+static struct spin_lock lock; /* rank 5: the whole order model */
 
 static bool is_on_devices(const struct lane *lane, const void *devices)
 {
@@ -58,7 +58,7 @@ static void submit(const struct step *step, const struct work *graph_launch)
 {
     struct verdict unwanted, *verdict = step->verdict ? step->verdict : &unwanted;
     verdict_begin(&unwanted, 0);
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct lane *lane = lanes_claim(step->stream);
     if (lane && !lane->capture) {
         if (graph_launch)
@@ -70,7 +70,7 @@ static void submit(const struct step *step, const struct work *graph_launch)
             suspects_add(step->suspect);
         }
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_step(const struct step *step)
@@ -96,29 +96,38 @@ static bool find_position(const struct stream_info *stream, struct position *at)
 void order_preview_step(const struct step *step, CUgraphExec graph)
 {
     struct position at = {.stream = step->stream};
-    lock_take(&lock);
+    spin_lock_take(&lock);
     bool is_placed = find_position(step->stream, &at) || step->refused;
     if (is_placed && graph)
         graphs_preview(&at, graph, step->verdict);
     else if (is_placed)
         memory_preview(&at, step->accesses, step->count, step->verdict);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 bool order_may_overtake_allocation(const struct stream_info *stream)
 {
     struct position at;
-    lock_take(&lock);
-    bool may = find_position(stream, &at) && judge_has_foreign_allocation(&at);
-    lock_release(&lock);
+    spin_lock_take(&lock);
+    bool may = !lanes_none_busy_but(lanes_find(stream)) && find_position(stream, &at) &&
+               judge_has_foreign_allocation(&at);
+    spin_lock_release(&lock);
     return may;
+}
+
+bool order_has_other_work(const struct stream_info *stream)
+{
+    spin_lock_take(&lock);
+    bool has = !lanes_none_busy_but(stream ? lanes_find(stream) : NULL);
+    spin_lock_release(&lock);
+    return has;
 }
 
 /* What a lane's end comes after goes with it, since the lane forgets that once its end is awaited.
  * For an earlier point it is no longer known, and is left out. */
 void order_add_mark_edge(struct mark earlier, const struct stream_info *later)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct lane *lane = lanes_claim(later);
     const struct lane *source = lanes_at(earlier.lane);
     struct clock *before = source->end.tick == earlier.tick ? source->after : NULL;
@@ -126,21 +135,21 @@ void order_add_mark_edge(struct mark earlier, const struct stream_info *later)
     if (clock)
         lanes_follow(lane, clock);
     clock_release(clock);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_blame(uint64_t tick, const struct order_hazard *hazard)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     suspects_blame(tick, hazard);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 int order_take_suspects(struct suspect taken[MAX_SUSPECTS], uint64_t *dropped)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     int count = suspects_take(taken, dropped);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return count;
 }
 
@@ -152,11 +161,11 @@ static bool is_capturing(const struct stream_info *stream)
 
 void order_signal(const struct stream_info *stream)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct clock *before = is_capturing(stream) ? NULL : lanes_snapshot_stream(stream);
     lanes_excuse(before);
     clock_release(before);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 static void close_lane(struct lane *lane)
@@ -167,11 +176,11 @@ static void close_lane(struct lane *lane)
 
 void order_close_stream(const struct stream_info *stream)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct lane *lane = lanes_find(stream);
     if (lane)
         close_lane(lane);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 static bool has_serial(const struct lane *lane, const void *serial)
@@ -181,7 +190,7 @@ static bool has_serial(const struct lane *lane, const void *serial)
 
 void order_close_context(uint64_t serial)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct clock *all = lanes_snapshot(has_serial, &serial);
     lanes_await(all);
     clock_release(all);
@@ -189,7 +198,7 @@ void order_close_context(uint64_t serial)
         if (has_serial(lanes_at(i), &serial))
             close_lane(lanes_at(i));
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 static struct recorded record_on(const struct stream_info *stream)
@@ -207,10 +216,10 @@ static struct recorded record_on(const struct stream_info *stream)
 
 void order_record_event(const struct stream_info *stream, CUevent event, bool external)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     if (!external || !is_capturing(stream))
         events_store(event, record_on(stream));
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 static void follow(struct lane *lane, struct recorded event)
@@ -223,36 +232,36 @@ static void follow(struct lane *lane, struct recorded event)
 
 void order_follow_event(const struct stream_info *stream, CUevent event, bool external)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct lane *lane = lanes_claim(stream);
     if (lane && !(external && lane->capture))
         follow(lane, events_find(event));
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_add_edge(const struct stream_info *earlier, const struct stream_info *later)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct recorded event = record_on(earlier);
     struct lane *lane = lanes_claim(later);
     if (lane && !event.capture)
         follow(lane, event);
     clock_release(event.clock);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_forget_event(CUevent event)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     events_forget(event);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 static struct clock *begin_wait(lane_filter filter, const void *user)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct clock *wait = lanes_snapshot(filter, user);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return wait;
 }
 
@@ -260,18 +269,18 @@ struct clock *order_begin_stream_wait(const struct stream_info *stream)
 {
     if (!stream->handle)
         return begin_wait(is_in_context, &stream->context);
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct clock *wait = lanes_snapshot_stream(stream);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return wait;
 }
 
 struct clock *order_begin_own_wait(const struct stream_info *stream)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct lane *lane = lanes_find(stream);
     struct clock *wait = lane ? lanes_snapshot_lane(lane) : NULL;
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return wait;
 }
 
@@ -279,11 +288,11 @@ void order_end_likely_wait(struct clock *wait, bool succeeded)
 {
     if (!wait)
         return;
-    lock_take(&lock);
+    spin_lock_take(&lock);
     if (succeeded)
         lanes_excuse(wait);
     clock_release(wait);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 struct clock *order_begin_context_wait(const struct context_ref *contexts, int count)
@@ -298,9 +307,9 @@ struct clock *order_begin_device_wait(device_set devices)
 
 struct clock *order_begin_event_wait(CUevent handle)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct clock *wait = clock_share(events_find(handle).clock);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return wait;
 }
 
@@ -308,17 +317,17 @@ void order_end_wait(struct clock *wait, bool succeeded)
 {
     if (!wait)
         return;
-    lock_take(&lock);
+    spin_lock_take(&lock);
     if (succeeded)
         lanes_await(wait);
     clock_release(wait);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_allocate(const struct stream_info *stream, const struct arrival *arrival)
 {
     const struct allocation_info *info = &arrival->info;
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct lane *lane = stream ? lanes_claim(stream) : NULL;
     if (lane && lane->capture) {
         blocks_forget_range(info->base, info->size);
@@ -327,14 +336,14 @@ void order_allocate(const struct stream_info *stream, const struct arrival *arri
             lanes_step(lane, 0);
         memory_allocate(lane, arrival);
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 bool order_free(const struct step *step, const struct clock *wait)
 {
     struct position at = {NULL, wait, step->stream};
     bool ended = false;
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct lane *lane = step->stream->handle ? lanes_claim(step->stream) : NULL;
     if (!lane || !lane->capture) {
         if (lane) {
@@ -343,23 +352,23 @@ bool order_free(const struct step *step, const struct clock *wait)
         }
         ended = memory_free(&at, step->accesses, step->verdict);
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return ended;
 }
 
 void order_preview_free(const struct step *step, const struct clock *wait)
 {
     struct position at = {NULL, wait, step->stream};
-    lock_take(&lock);
+    spin_lock_take(&lock);
     if (!step->stream->handle || find_position(step->stream, &at))
         memory_preview(&at, step->accesses, 1, step->verdict);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 /* Takes the lock, and returns the block that starts at `base`, or NULL. */
 static struct block *lock_block_at(uintptr_t base)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct block *block = blocks_find(base);
     return block && block->info.base == base ? block : NULL;
 }
@@ -369,7 +378,7 @@ void order_revive(uintptr_t base)
     struct block *block = lock_block_at(base);
     if (block && block_is_freed(block))
         blocks_revive(block);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 size_t order_size_at(uintptr_t base, bool *can_linger)
@@ -377,7 +386,7 @@ size_t order_size_at(uintptr_t base, bool *can_linger)
     const struct block *block = lock_block_at(base);
     size_t size = block && !block_is_freed(block) ? block->info.size : 0;
     *can_linger = size > 0 && block->can_linger;
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return size;
 }
 
@@ -386,7 +395,7 @@ void order_note_lingering(uintptr_t base, bool lingers)
     struct block *block = lock_block_at(base);
     if (block)
         block->lingers = lingers;
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_forget_freed(uintptr_t base)
@@ -394,7 +403,7 @@ void order_forget_freed(uintptr_t base)
     const struct block *block = lock_block_at(base);
     if (block && block_is_freed(block))
         blocks_forget_range(base, 1);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_note_rights(uintptr_t base, struct access_rights rights, uint64_t epoch)
@@ -406,106 +415,106 @@ void order_note_rights(uintptr_t base, struct access_rights rights, uint64_t epo
         block->writers = rights.write | (current ? block->writers : 0);
         block->rights_epoch = epoch;
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_note_escapes(const uintptr_t *addresses, size_t count)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     for (size_t i = 0; i < count; i++) {
         struct block *block = blocks_find(addresses[i]);
         if (block)
             block->escaped = true;
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_note_unknown_addresses(uintptr_t destination)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     memory_note_unknown_addresses(destination);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 bool order_is_pinned(uintptr_t address, size_t *bytes_left)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     const struct block *block = blocks_find(address);
     bool pinned = block && !block_is_freed(block) && block->info.kind == MEMORY_PINNED;
     *bytes_left = pinned ? block_end(block) - address : 0;
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return pinned;
 }
 
 void order_free_context(CUcontext context, const struct work *end)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     blocks_free_context(context, end);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 bool order_is_capturing(const struct stream_info *stream)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     bool capturing = is_capturing(stream);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return capturing;
 }
 
 void order_begin_capture(const struct stream_info *stream)
 {
     static uintptr_t captures_begun;
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct lane *lane = lanes_claim(stream);
     if (lane)
         lane->capture = ++captures_begun;
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_end_capture(const struct stream_info *stream)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     const struct lane *origin = lanes_find(stream);
     uintptr_t capture = origin ? origin->capture : 0;
     for (int i = 0; i < lanes_count(); i++) {
         if (lanes_at(i)->capture == capture)
             lanes_at(i)->capture = 0;
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_edit_graph(CUgraphExec graph, struct graph_edit *edit)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     if (edit->kind == GRAPH_INSTANTIATE)
         events_forget(graph);
     graphs_edit(graph, edit);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_forget_graph(CUgraphExec graph)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     graphs_forget(graph);
     events_forget(graph);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void order_take_graph_hazards(CUgraphExec graph, struct verdict *verdict)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     graphs_take_hazards(graph, verdict);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 uint64_t order_find_conflicts(device_set devices, const struct target *targets, int count,
                               struct conflict *conflicts)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct clock *before_xt = lanes_snapshot(precedes_xt, &devices);
     uint64_t kernels = conflicts_find(before_xt, targets, count, conflicts);
     clock_release(before_xt);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return kernels;
 }
 
@@ -513,28 +522,28 @@ bool order_find_stream_conflict(const struct stream_info *stream, const struct t
                                 struct conflict *conflict)
 {
     bool certain = true;
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct clock *before = lanes_snapshot_stream(stream);
     conflicts_find(before, target, 1, conflict);
     for (int i = 0; i < conflict->count; i++)
         certain = certain && !lanes_is_in_doubt(conflict->work[i].mark.tick);
     clock_release(before);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return certain;
 }
 
 struct clock *order_begin_narrow_wait(device_set devices, const struct region *allocations,
                                       int count, struct namers *namers)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct clock *wait = conflicts_find_namers(devices, allocations, count, namers);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return wait;
 }
 
 AFTER_FORK(reset_order)
 {
-    lock_reset(&lock);
+    spin_lock_reset(&lock);
     events_reset();
     lanes_reset();
     memory_reset();

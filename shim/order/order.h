@@ -40,6 +40,9 @@ void order_preview_step(const struct step *step, CUgraphExec graph);
 /* Whether work on the stream could overtake an allocation on another. */
 bool order_may_overtake_allocation(const struct stream_info *stream);
 
+/* Whether any other stream has unawaited work; with NULL, any stream. */
+bool order_has_other_work(const struct stream_info *stream);
+
 /* Puts the stream after a point of another, and after nothing else. */
 void order_add_mark_edge(struct mark earlier, const struct stream_info *later);
 

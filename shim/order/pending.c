@@ -2,6 +2,7 @@
 
 #include "shim/base/tables.h"
 #include "shim/base/tree.h"
+#include "shim/order/journal.h"
 #include "shim/order/lanes.h"
 
 #include <stdlib.h>
@@ -45,11 +46,6 @@ static struct {
     struct entry *buckets[1 << BUCKET_BITS];
 } pending;
 
-size_t pending_count(void)
-{
-    return pending.count;
-}
-
 static void drop_oldest(struct lane_entries *entries)
 {
     struct entry *entry = entries->list;
@@ -80,15 +76,6 @@ static void give_up_oldest(int lane, int heir, uint64_t heir_tick)
     const struct region *region = &pending.lanes[lane].list->what.access.region;
     enclose(heir, heir_tick, region->start, region_end(region));
     drop_oldest(&pending.lanes[lane]);
-}
-
-void pending_give_up(int lane, uint64_t tick, int heir, uint64_t heir_tick)
-{
-    const struct lane_entries *entries = &pending.lanes[lane];
-    if (entries->given_up.tick)
-        enclose(heir, heir_tick, entries->given_up.start, entries->given_up.end);
-    while (entries->list && entries->list->tick <= tick)
-        give_up_oldest(lane, heir, heir_tick);
 }
 
 /* A stream that runs for ever must not push out the one copy that another stream made. */
@@ -134,11 +121,11 @@ static struct entry *add_entry(int lane, struct entry **bucket)
     return entry;
 }
 
-void pending_add(int lane, uint64_t tick, const struct work_access *what)
+static void enter(int lane, uint64_t tick, const struct access *access, const struct work *work)
 {
-    const struct region *region = &what->access.region;
+    const struct region *region = &access->region;
     struct entry **bucket = bucket_of(lane, region), *entry = *bucket;
-    while (entry && !is_same(entry, lane, &what->access))
+    while (entry && !is_same(entry, lane, access))
         entry = entry->next_alike;
     if (entry)
         DL_DELETE(pending.lanes[lane].list, entry);
@@ -149,13 +136,42 @@ void pending_add(int lane, uint64_t tick, const struct work_access *what)
         return;
     }
     entry->tick = tick;
-    entry->what = *what;
+    entry->what = (struct work_access){*access, *work};
     DL_APPEND(pending.lanes[lane].list, entry);
+}
+
+void pending_add(int lane, uint64_t tick, const struct access *access, const struct work *work)
+{
+    while (!journal_add(lane, tick, access, work))
+        journal_drain(enter);
+}
+
+static void catch_up(int lane, uint64_t since)
+{
+    if (journal_has_after(lane, since))
+        journal_drain(enter);
+}
+
+size_t pending_count(void)
+{
+    journal_drain(enter);
+    return pending.count;
+}
+
+void pending_give_up(int lane, uint64_t tick, int heir, uint64_t heir_tick)
+{
+    const struct lane_entries *entries = &pending.lanes[lane];
+    journal_drain(enter);
+    if (entries->given_up.tick)
+        enclose(heir, heir_tick, entries->given_up.start, entries->given_up.end);
+    while (entries->list && entries->list->tick <= tick)
+        give_up_oldest(lane, heir, heir_tick);
 }
 
 void pending_drop(int lane, uint64_t tick)
 {
     struct lane_entries *entries = &pending.lanes[lane];
+    journal_drop(lane, tick);
     while (entries->list && entries->list->tick <= tick)
         drop_oldest(entries);
     if (entries->given_up.tick <= tick)
@@ -193,6 +209,7 @@ void pending_visit(int lane, uint64_t since, const struct region *region, pendin
                    void *user)
 {
     const struct lane_entries *entries = &pending.lanes[lane];
+    catch_up(lane, since);
     if (!entries->list || entries->list->prev->tick <= since)
         return;
     index_lane(lane);
@@ -215,6 +232,7 @@ void pending_visit(int lane, uint64_t since, const struct region *region, pendin
 bool pending_may_miss(int lane, uint64_t since, const struct region *region)
 {
     const struct outline *outline = &pending.lanes[lane].given_up;
+    catch_up(lane, since);
     if (outline->tick <= since)
         return false;
     struct region range = region_of_range(outline->start, outline->end - outline->start);
@@ -223,6 +241,7 @@ bool pending_may_miss(int lane, uint64_t since, const struct region *region)
 
 void pending_reset(void)
 {
+    journal_reset();
     if (pending.count > 0 || pending.unused)
         memset(&pending, 0, sizeof pending);
 }

@@ -10,7 +10,7 @@ enum {
 
 /* Replaces the same use of the same bytes on that lane, since the later decides. When the table is
  * full, the lane with the most accesses gives up its oldest. */
-void pending_add(int lane, uint64_t tick, const struct work_access *what);
+void pending_add(int lane, uint64_t tick, const struct access *access, const struct work *work);
 
 /* Forgets a lane's accesses up to and including `tick`. */
 void pending_drop(int lane, uint64_t tick);

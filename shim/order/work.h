@@ -18,6 +18,14 @@ struct work {
     const void *launch; /* likewise for the graph's launch */
 };
 
+static inline bool work_is_same(const struct work *one, const struct work *other)
+{
+    return one->call == other->call && one->kernel == other->kernel && one->site == other->site &&
+           one->graph == other->graph && one->launch == other->launch &&
+           one->thread == other->thread && one->needs_access == other->needs_access &&
+           one->is_tail == other->is_tail && one->device == other->device;
+}
+
 struct work_access {
     struct access access;
     struct work work;

@@ -11,8 +11,7 @@
 enum {
     SHARD_BITS = 7,
     SHARD_COUNT = 1 << SHARD_BITS,
-    HISTORY_LENGTH = 32,
-    SPINS = 4000
+    HISTORY_LENGTH = 32
 };
 enum {
     REGION_SHIFT = 30,
@@ -43,8 +42,7 @@ enum newest_state {
 /* Most allocations are freed before the shard's next one comes, so the newest stays in place, live
  * or freed. That touches two cache lines, which matters when threads pass an address around. */
 static struct shard {
-    /* A mutex would cost as much as all the work that is done under it. */
-    _Alignas(128) atomic_bool locked; /* rank 4: the shard and its history */
+    _Alignas(128) struct spin_lock lock; /* rank 4: the shard and its history */
     uint8_t newest_state;
     bool behind; /* its bit in `shards_behind` is set */
     uint32_t history_count;
@@ -70,22 +68,9 @@ static _Atomic uint64_t shards_behind[SHARD_COUNT / 64];
  * most words that are no pointers, stop here. */
 static atomic_bool freed_regions[REGION_COUNT], indexed_regions[REGION_COUNT];
 
-__attribute__((cold)) static void wait_for_shard(struct shard *shard)
-{
-    for (int i = 0; i < SPINS; i++) {
-        if (!atomic_load_explicit(&shard->locked, memory_order_relaxed))
-            return;
-    }
-    uint64_t since = thread_now_ns();
-    while (atomic_load_explicit(&shard->locked, memory_order_relaxed))
-        thread_back_off(thread_now_ns() - since);
-}
-
 static struct shard *lock_shard(struct shard *shard)
 {
-    locks_held++;
-    while (atomic_exchange_explicit(&shard->locked, true, memory_order_acquire))
-        wait_for_shard(shard);
+    spin_lock_take(&shard->lock);
     return shard;
 }
 
@@ -96,8 +81,7 @@ static struct shard *lock_shard_of(uintptr_t base)
 
 static void unlock_shard(struct shard *shard)
 {
-    atomic_store_explicit(&shard->locked, false, memory_order_release);
-    locks_held--;
+    spin_lock_release(&shard->lock);
 }
 
 /* The shard's lock spares it an atomic addition. */

@@ -12,9 +12,10 @@ enum {
 };
 _Static_assert(CACHE_SCRATCH_BYTES == 1 << (KIND_COUNT - 1), "a shelf for each kind");
 
-static struct lock lock; /* rank 4: the shelves, and each struct cached on them */
+static struct spin_lock lock; /* rank 4: the shelves, and each struct cached on them */
 static struct shelf {
     struct cached *idle, *busy; /* the latest first */
+    int idle_count;
 } shelves[KIND_COUNT];
 
 static struct shelf *shelf_of(unsigned kinds)
@@ -25,6 +26,9 @@ static struct shelf *shelf_of(unsigned kinds)
 /* From the list that it is in, if any, to the front of another, if any. */
 static void move(struct cached *item, struct cached **list)
 {
+    struct shelf *shelf = shelf_of(item->kind->bit);
+    shelf->idle_count += (list == &shelf->idle) - item->is_idle;
+    item->is_idle = list == &shelf->idle;
     if (item->link && (*item->link = item->next))
         item->next->link = item->link;
     item->link = list;
@@ -50,7 +54,7 @@ bool cache_add(const struct cache_kind *kind, const struct context_ref *context,
                         .context = *context,
                         .users = 1,
                         .devices = context->handle ? device_bit(context->device) : item->devices};
-    lock_take(&lock);
+    spin_lock_take(&lock);
     for (struct cached *other = shelf->idle, *next; other; other = next) {
         next = other->next;
         if (is_orphan(other)) {
@@ -65,7 +69,7 @@ bool cache_add(const struct cache_kind *kind, const struct context_ref *context,
     bool fits = !kind->max_items || count < kind->max_items;
     if (fits)
         move(item, &shelf->busy);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return fits;
 }
 
@@ -82,21 +86,21 @@ void *cache_take(const struct cache_kind *kind, const struct context_ref *contex
                  const void *wanted)
 {
     struct shelf *shelf = shelf_of(kind->bit);
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct cached *item = first_match(shelf->idle, context, wanted);
     if (!item && kind->shared)
         item = first_match(shelf->busy, context, wanted);
     if (item && item->users++ == 0)
         move(item, &shelf->busy);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return item;
 }
 
 void *cache_find_busy(const struct cache_kind *kind, const void *wanted)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct cached *item = first_match(shelf_of(kind->bit)->busy, NULL, wanted);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return item;
 }
 
@@ -118,15 +122,16 @@ bool cache_try_keep(struct cached *item, size_t bytes)
     const struct cache_kind *kind = item->kind;
     struct shelf *shelf = shelf_of(kind->bit);
     int idle = 0;
-    lock_take(&lock);
+    spin_lock_take(&lock);
     item->bytes = bytes;
-    for (const struct cached *other = shelf->idle; other && kind->max_idle; other = other->next)
+    bool may_be_full = kind->max_idle && shelf->idle_count >= kind->max_idle;
+    for (const struct cached *other = shelf->idle; other && may_be_full; other = other->next)
         idle += context_is_same(&other->context, &item->context);
     bool kept = (!kind->max_idle || idle < kind->max_idle) &&
                 (!bytes || kind->shared || bytes + bytes_kept(&item->context) <= CACHE_BYTES);
     if (kept && --item->users == 0)
         move(item, &shelf->idle);
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return kept;
 }
 
@@ -138,9 +143,9 @@ void cache_give_back(struct cached *item)
 
 static void move_locked(struct cached *item, struct cached **list)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     move(item, list);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void cache_forget(struct cached *item)
@@ -184,7 +189,7 @@ static bool release_shelf(struct shelf *shelf, device_set devices, bool retire)
 {
     struct cached *leaving = NULL;
     bool awaited = false;
-    lock_take(&lock);
+    spin_lock_take(&lock);
     for (struct cached *item = shelf->busy; item; item = item->next)
         awaited |= (item->devices & devices) && (item->retiring |= retire);
     for (struct cached *item = shelf->idle, *next; item; item = next) {
@@ -195,7 +200,7 @@ static bool release_shelf(struct shelf *shelf, device_set devices, bool retire)
             leaving = item;
         }
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
     for (struct cached *item = leaving; item; item = leaving) {
         leaving = item->next;
         if (item->context.serial == 0 || contexts_is_alive(&item->context))
@@ -223,19 +228,19 @@ void cache_drain(enum cache_kinds kinds, device_set devices)
 device_set cache_devices(enum cache_kinds kinds, device_set among, bool busy_too)
 {
     device_set found = 0;
-    lock_take(&lock);
+    spin_lock_take(&lock);
     for (unsigned left = kinds; left; left &= left - 1) {
         for (const struct cached *item = shelf_of(left)->idle; item; item = item->next)
             found |= item->devices & among ? item->devices : 0;
         for (const struct cached *item = shelf_of(left)->busy; item && busy_too; item = item->next)
             found |= item->devices & among ? item->devices : 0;
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return found;
 }
 
 AFTER_FORK(reset_cache)
 {
-    lock_reset(&lock);
+    spin_lock_reset(&lock);
     memset(shelves, 0, sizeof shelves);
 }

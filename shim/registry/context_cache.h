@@ -41,6 +41,7 @@ struct cached {
     device_set devices;
     size_t bytes; /* of device memory */
     int users;
+    bool is_idle;
     bool retiring; /* a release is waiting for it */
     struct cached *next, **link;
 };

@@ -1,6 +1,6 @@
 /* The parts of script frames that no installed interpreter reaches. */
-#include "tracer/stack/python_layout.h"
 #include "tracer/stack/key_cache.h"
+#include "tracer/stack/python_layout.h"
 #include "tracer/stack/script_frames.h"
 
 #include <criterion/criterion.h>

@@ -1,8 +1,8 @@
 #include "tracer/decode/holdings.h"
 
 #include "shim/base/fork.h"
+#include "shim/base/index.h"
 #include "shim/base/lock.h"
-#include "shim/base/tree.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,6 @@ struct account {
     uint64_t peak_number;       /* the peak of its device that `bytes_at_peak` is of */
     struct account *same_place; /* of another kind, device or origin */
     struct account *older;
-    struct tree_node node;
     struct trace_site sites[];
 };
 
@@ -29,14 +28,13 @@ struct block {
     struct account *account; /* NULL for a mapping */
     struct block *mapped;    /* what a mapping shows, if this process made that */
     int references;          /* its key, and its mappings */
-    struct tree_node node;
 };
 
-static struct lock lock;     /* rank 5: all of these */
-static struct tree accounts; /* the first of each place */
+static struct spin_lock lock; /* rank 5: all of these */
+static struct index accounts; /* the first of each place */
 static struct account *newest;
 static int account_count;
-static struct tree addresses, handles; /* of blocks */
+static struct index addresses, handles; /* of blocks */
 static struct device_use uses[MAX_DEVICES + 1];
 static uint64_t peak_numbers[MAX_DEVICES + 1];
 
@@ -69,7 +67,7 @@ static void book(const struct block *block, bool comes)
 
 static struct account *first_account_at(const void *place)
 {
-    return TREE_MEMBER(tree_find(&accounts, 0, (uintptr_t)place), struct account, node);
+    return index_find(&accounts, (uintptr_t)place);
 }
 
 static struct account *find_account(const void *place, const struct new_block *block)
@@ -99,18 +97,19 @@ static struct account *make_account(const struct stack *stack, const struct new_
     return account;
 }
 
-static void open_account(const void *place, struct account *account)
+static bool open_account(const void *place, struct account *account)
 {
     struct account *first = first_account_at(place);
     if (first) {
         account->same_place = first->same_place;
         first->same_place = account;
-    } else {
-        tree_insert(&accounts, &account->node, 0, (uintptr_t)place);
+    } else if (!index_insert(&accounts, (uintptr_t)place, account)) {
+        return false;
     }
     account->holder.id = ++account_count;
     account->older = newest;
     newest = account;
+    return true;
 }
 
 /* Lets go of the lock while it names a new stack's frames. NULL when out of memory. */
@@ -125,34 +124,19 @@ static struct account *obtain_account(const struct new_block *block)
     }
     if (account)
         return account;
-    lock_release(&lock);
+    spin_lock_release(&lock);
     struct account *fresh = make_account(stack, block);
-    lock_take(&lock);
+    spin_lock_take(&lock);
     account = find_account(place, block);
-    if (!account && fresh) {
-        open_account(place, fresh);
+    if (!account && fresh && open_account(place, fresh))
         return fresh;
-    }
     free(fresh);
     return account;
 }
 
-static struct tree *table_of(const struct block *block)
+static struct index *table_of(const struct block *block)
 {
     return block->account && block->account->holder.kind == MEMORY_VMM ? &handles : &addresses;
-}
-
-static struct block *block_of(struct tree_node *node)
-{
-    return TREE_MEMBER(node, struct block, node);
-}
-
-static struct block *take_out(struct tree *table, uintptr_t key)
-{
-    struct block *block = block_of(tree_find(table, 0, key));
-    if (block)
-        tree_remove(table, &block->node);
-    return block;
 }
 
 static void drop(struct block *block)
@@ -168,17 +152,18 @@ static void drop(struct block *block)
 
 static void put_in(struct block *block)
 {
-    struct tree *table = table_of(block);
-    drop(take_out(table, block->key)); /* its free went unseen */
+    struct index *table = table_of(block);
+    drop(index_remove(table, block->key)); /* its free went unseen */
     if (block->references++ == 0 && block->account)
         book(block, true);
-    tree_insert(table, &block->node, 0, block->key);
+    if (!index_insert(table, block->key, block))
+        drop(block);
 }
 
 void holdings_add(const struct new_block *block)
 {
     struct block *kept = malloc(sizeof *kept);
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct account *account = kept ? obtain_account(block) : NULL;
     if (account) {
         *kept = (struct block){block->key, block->size, block->context, .account = account};
@@ -187,13 +172,13 @@ void holdings_add(const struct new_block *block)
     } else {
         free(kept);
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void holdings_begin_free(uintptr_t key, bool is_handle)
 {
-    lock_take(&lock);
-    struct block *block = take_out(is_handle ? &handles : &addresses, key);
+    spin_lock_take(&lock);
+    struct block *block = index_remove(is_handle ? &handles : &addresses, key);
     going = NULL;
     if (block && block->account && block->references == 1) {
         book(block, false);
@@ -205,7 +190,7 @@ void holdings_begin_free(uintptr_t key, bool is_handle)
         block->references = 0; /* a mapping, which no free takes */
         put_in(block);
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 size_t holdings_end_free(bool succeeded, int *device)
@@ -215,9 +200,9 @@ size_t holdings_end_free(bool succeeded, int *device)
     if (!block)
         return 0;
     if (!succeeded) {
-        lock_take(&lock);
+        spin_lock_take(&lock);
         put_in(block);
-        lock_release(&lock);
+        spin_lock_release(&lock);
         return 0;
     }
     size_t size = block->size;
@@ -232,52 +217,51 @@ void holdings_map(uintptr_t address, size_t size, uintptr_t handle)
     if (!mapping)
         return;
     *mapping = (struct block){.key = address, .size = size};
-    lock_take(&lock);
-    mapping->mapped = block_of(tree_find(&handles, 0, handle));
+    spin_lock_take(&lock);
+    mapping->mapped = index_find(&handles, handle);
     if (mapping->mapped)
         mapping->mapped->references++;
     put_in(mapping);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void holdings_unmap(uintptr_t address, size_t size)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct block *mapping;
     for (uintptr_t next = address;
-         next - address < size && (mapping = take_out(&addresses, next));) {
+         next - address < size && (mapping = index_remove(&addresses, next));) {
         next += mapping->size;
         drop(mapping);
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 void holdings_end_context(CUcontext context)
 {
     struct block *block;
-    lock_take(&lock);
-    for (uintptr_t from = 0; (block = block_of(tree_at_least(&addresses, 0, from)));) {
-        from = block->key + 1;
+    spin_lock_take(&lock);
+    for (uintptr_t from = 0; (block = index_at_least(&addresses, &from)); from++) {
         if (block->context != context)
             continue;
         block->account->holding.with_context.bytes += block->size;
         block->account->holding.with_context.blocks++;
-        drop(take_out(&addresses, block->key));
+        drop(index_remove(&addresses, block->key));
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 uint64_t holdings_bytes_on(int device)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     uint64_t bytes = uses[device + 1].bytes;
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return bytes;
 }
 
 struct holdings *holdings_copy(void)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     size_t size = sizeof(struct holdings) + (size_t)account_count * sizeof(struct holding);
     struct holdings *copy =
         newest ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
@@ -292,7 +276,7 @@ struct holdings *holdings_copy(void)
                 copy->items[copy->count++] = *holding;
         }
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return copy == MAP_FAILED ? NULL : copy;
 }
 
@@ -304,8 +288,8 @@ void holdings_release(struct holdings *holdings)
 
 AFTER_FORK(reset_holdings)
 {
-    lock_reset(&lock);
-    accounts = addresses = handles = (struct tree){0};
+    spin_lock_reset(&lock);
+    accounts = addresses = handles = (struct index){0};
     newest = NULL;
     account_count = 0;
     going = NULL;

@@ -28,33 +28,33 @@ struct batch {
 };
 
 /* A thread takes a batch out of the list to ask the driver about it. */
-static struct lock lock; /* rank 5: the list, oldest first */
+static struct spin_lock lock; /* rank 5: the list, oldest first */
 static struct batch *batches;
 static atomic_int batch_count;
 
 static void put_in(struct batch *list)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     DL_CONCAT(batches, list);
-    lock_release(&lock);
+    spin_lock_release(&lock);
 }
 
 static struct batch *take_oldest(void)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct batch *batch = batches;
     if (batch) {
         DL_DELETE(batches, batch);
         batch->prev = batch;
         batch->next = NULL;
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return batch;
 }
 
 static bool join_batch(const struct stream_info *stream, int device, size_t bytes, bool must)
 {
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct batch *batch = batches ? batches->prev : NULL;
     while (batch && (batch->device != device || !stream_is_same(&batch->fence->stream, stream)))
         batch = batch == batches ? NULL : batch->prev;
@@ -64,7 +64,7 @@ static bool join_batch(const struct stream_info *stream, int device, size_t byte
         batch->count++;
         batch->bytes += bytes;
     }
-    lock_release(&lock);
+    spin_lock_release(&lock);
     return joins;
 }
 
@@ -150,10 +150,10 @@ void waiting_frees_find(int device, struct waiting_frees *found)
     struct batch *waiting = NULL;
     *found = (struct waiting_frees){0};
     driver_scope_open(&scope);
-    lock_take(&lock);
+    spin_lock_take(&lock);
     struct batch *all = batches;
     batches = NULL;
-    lock_release(&lock);
+    spin_lock_release(&lock);
     for (struct batch *batch = all, *next; batch; batch = next) {
         next = batch->next;
         if (!survives_poll(batch))
@@ -168,7 +168,7 @@ void waiting_frees_find(int device, struct waiting_frees *found)
 
 AFTER_FORK(reset_waiting_frees)
 {
-    lock_reset(&lock);
+    spin_lock_reset(&lock);
     batches = NULL;
     batch_count = 0;
 }
