@@ -169,9 +169,9 @@ static bool describe_lt(const struct hook_call *call, const struct cublas_librar
                         struct gemm *gemm)
 {
     const struct descriptor *matmul = &(struct descriptor){
-        cublas_find(library, "cublasLtMatmulDescGetAttribute"), hook_pointer(call, ARG_LT_MATMUL)};
+        CUBLAS_FIND(library, "cublasLtMatmulDescGetAttribute"), hook_pointer(call, ARG_LT_MATMUL)};
     struct descriptor *layout =
-        &(struct descriptor){cublas_find(library, "cublasLtMatrixLayoutGetAttribute"), NULL};
+        &(struct descriptor){CUBLAS_FIND(library, "cublasLtMatrixLayoutGetAttribute"), NULL};
     struct gemm_operand *operands[] = {&gemm->a, &gemm->b, &gemm->c, &gemm->d};
     if (!call->event.object || !matmul->get || !matmul->object || !layout->get)
         return false;

@@ -75,3 +75,16 @@ void *cublas_find(const struct cublas_library *library, const char *name)
 {
     return library ? elf_view_find(&library->view, name, NULL) : NULL;
 }
+
+void *cublas_recall(struct cublas_memo *memo, const struct cublas_library *library,
+                    const char *name)
+{
+    void *function = memo->function;
+    if (function && memo->library == library)
+        return function;
+    const struct cublas_library *none = NULL;
+    function = cublas_find(library, name);
+    if (function && atomic_compare_exchange_strong(&memo->library, &none, library))
+        memo->function = function;
+    return function;
+}

@@ -85,8 +85,7 @@ HOOK_INLINE int hook_begin_query(enum hook_id id)
 HOOK_INLINE bool hook_end_query(int outer_id, int status)
 {
     hook_current_id = outer_id;
-    if (status == 0)
-        traced_call_take_number();
+    traced_call_queries_unnumbered += status == 0;
     return status == 0;
 }
 

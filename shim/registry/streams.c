@@ -124,13 +124,21 @@ bool streams_has(CUstream handle)
     return has;
 }
 
+/* All but its context. */
+static void describe_callers_stream(CUstream handle, struct stream_info *stream)
+{
+    stream->handle = handle;
+    stream->site = NULL;
+    stream->thread = thread_id();
+    stream->owner = thread_serial();
+    stream->blocking = stream_is_default(handle);
+}
+
 struct stream_info stream_of_caller(CUstream handle, const struct context_ref *context)
 {
-    return (struct stream_info){.handle = handle,
-                                .context = *context,
-                                .thread = thread_id(),
-                                .owner = thread_serial(),
-                                .blocking = stream_is_default(handle)};
+    struct stream_info stream = {.context = *context};
+    describe_callers_stream(handle, &stream);
+    return stream;
 }
 
 static bool copy_record(CUstream handle, struct stream_info *found)
@@ -152,7 +160,8 @@ static bool copy_record(CUstream handle, struct stream_info *found)
 bool streams_find(CUstream handle, struct stream_info *found)
 {
     if (stream_is_default(handle)) {
-        *found = stream_of_caller(handle, &(struct context_ref){0});
+        describe_callers_stream(handle, found);
+        found->context = (struct context_ref){0};
         return contexts_resolve(driver_current_context(), &found->context);
     }
     if (copy_record(handle, found))

@@ -1,17 +1,19 @@
 #include "tracer/decode/traced_call.h"
 
-#include "shim/base/thread.h"
 #include "shim/cuda/driver.h"
 #include "shim/registry/contexts.h"
 #include "tracer/decode/filter.h"
 #include "tracer/decode/names.h"
 #include "tracer/stack/stack.h"
 
-_Atomic uint64_t traced_call_last_number;
+static _Atomic uint64_t last_number;
+SHIM_THREAD_LOCAL uint32_t traced_call_queries_unnumbered;
 
 void traced_call_start(struct hook_call *call)
 {
-    call->sequence = traced_call_take_number();
+    uint64_t count = traced_call_queries_unnumbered + UINT64_C(1);
+    traced_call_queries_unnumbered = 0;
+    call->sequence = atomic_fetch_add_explicit(&last_number, count, memory_order_relaxed) + count;
     call->started_ns = thread_now_ns();
 }
 

@@ -2,6 +2,7 @@
 #ifndef XTFIX_TRACER_DECODE_TRACED_CALL_H
 #define XTFIX_TRACER_DECODE_TRACED_CALL_H
 
+#include "shim/base/thread.h"
 #include "tracer/output/record.h"
 #include "tracer/stack/origin.h"
 
@@ -14,12 +15,9 @@ struct traced_call {
     bool consequence; /* it failed after a kernel's fault had been reported */
 };
 
-extern _Atomic uint64_t traced_call_last_number;
-
-static inline uint64_t traced_call_take_number(void)
-{
-    return atomic_fetch_add_explicit(&traced_call_last_number, 1, memory_order_relaxed) + 1;
-}
+/* The thread's hidden queries since its last numbered call. They take their numbers with the next.
+ */
+extern SHIM_THREAD_LOCAL uint32_t traced_call_queries_unnumbered;
 
 /* Polls that find work unfinished, cudart's look-ups of functions that this driver lacks, and
  * clean-up after the driver's own are all part of a healthy run. */

@@ -247,7 +247,11 @@ void recorder_add_to_ring(struct recording_call *call)
     struct recording_call *ring = recorder_section(SECTION_RING, sizeof *ring, &count);
     call->number = total_add(&recorder_process_totals()[PROCESS_RING_CALLS], 1);
     call->seal = recording_seal_of(call, sizeof *call);
-    recorder_store(&ring[(call->number - 1) % count], call, sizeof *call);
+    size_t at = (call->number - 1) % count;
+    recorder_store(&ring[at], call, sizeof *call);
+    /* The next call would wait for that memory, which has long left the CPU's cache. */
+    __builtin_prefetch(&ring[at + 1], 1);
+    __builtin_prefetch((char *)&ring[at + 1] + sizeof *ring / 2, 1);
 }
 
 note_ref recorder_add_finding(const char *type, enum recorder_share share,

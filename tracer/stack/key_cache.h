@@ -34,8 +34,7 @@ static inline const void *key_cache_find(uint64_t key)
 {
     struct key_cache_entry *set = key_cache[key % KEY_CACHE_SETS];
     for (int i = 0; i < KEY_CACHE_WAYS; i++) {
-        const void *value =
-            atomic_load_explicit(&set[i].value, memory_order_acquire);
+        const void *value = atomic_load_explicit(&set[i].value, memory_order_acquire);
         if ((atomic_load_explicit(&set[i].check, memory_order_relaxed) ^ (uintptr_t)value) == key)
             return value;
     }

@@ -38,8 +38,8 @@ uint64_t python_code_hash_names(const struct python_layout *layout, const void *
     struct string file = string_at(layout, code, layout->file);
     struct string name = string_at(layout, code, layout->name);
     const char *lines = PYTHON_FIELD(const char *, code, layout->line_table);
-    uint64_t key = key_add_bytes(PYTHON_FIELD(size_t, lines, PYTHON_OBJECT_LENGTH),
-                                        file.data, file.length * file.width);
+    uint64_t key = key_add_bytes(PYTHON_FIELD(size_t, lines, PYTHON_OBJECT_LENGTH), file.data,
+                                 file.length * file.width);
     return key_add_bytes(key, name.data, name.length * name.width);
 }
 
@@ -49,7 +49,7 @@ uint64_t python_code_exact_key(const struct python_layout *layout, const void *c
         return key;
     const char *lines = PYTHON_FIELD(const char *, code, layout->line_table);
     return key_add_bytes(key, lines + PYTHON_BYTES_DATA,
-                                PYTHON_FIELD(size_t, lines, PYTHON_OBJECT_LENGTH));
+                         PYTHON_FIELD(size_t, lines, PYTHON_OBJECT_LENGTH));
 }
 
 static uint32_t character_at(struct string string, size_t index)

@@ -2,8 +2,8 @@
 #ifndef XTFIX_TRACER_STACK_PYTHON_CODE_H
 #define XTFIX_TRACER_STACK_PYTHON_CODE_H
 
-#include "tracer/stack/python_layout.h"
 #include "tracer/stack/key_cache.h"
+#include "tracer/stack/python_layout.h"
 
 /* 0 before Python 3.12, and once the interpreter has run out of versions. */
 static inline uint64_t python_code_version(const struct python_layout *layout, const void *code)
@@ -22,9 +22,8 @@ static inline uint64_t python_code_key(const struct python_layout *layout, const
     uint64_t version = python_code_version(layout, code);
     uintptr_t file = PYTHON_FIELD(uintptr_t, code, layout->file);
     uintptr_t lines = PYTHON_FIELD(uintptr_t, code, layout->line_table);
-    uint64_t identity = version
-                            ? key_mix((uintptr_t)code ^ version << 32, file ^ lines << 24)
-                            : python_code_hash_names(layout, code);
+    uint64_t identity = version ? key_mix((uintptr_t)code ^ version << 32, file ^ lines << 24)
+                                : python_code_hash_names(layout, code);
     uint64_t first_line = PYTHON_FIELD(uint32_t, code, layout->first_line);
     return key_mix(identity, first_line << 32 | (uint32_t)offset);
 }
