@@ -7,22 +7,25 @@ enum {
     LEAF_CAPACITY = 32
 };
 
-/* Holds the keys from its node's up to the next leaf's, and is never empty. */
 struct leaf {
-    struct tree_node node;
-    int count;
+    int count; /* never 0 */
     uintptr_t keys[LEAF_CAPACITY];
     void *values[LEAF_CAPACITY];
 };
 
-static struct leaf *leaf_of(struct tree_node *node)
-{
-    return TREE_MEMBER(node, struct leaf, node);
-}
+/* Its leaf has the keys from `from` up to the next branch's. The first has all lower ones too. */
+struct index_branch {
+    uintptr_t from;
+    struct leaf *leaf;
+};
 
-static struct leaf *leaf_for(const struct index *index, uintptr_t key)
+/* NULL if the index is empty. */
+static struct index_branch *branch_for(const struct index *index, uintptr_t key)
 {
-    return leaf_of(tree_at_most(&index->leaves, 0, key));
+    struct index_branch *branch = index->branches;
+    for (size_t left = index->count; left > 1; left -= left / 2)
+        branch += branch[left / 2].from <= key ? left / 2 : 0;
+    return index->count > 0 ? branch : NULL;
 }
 
 /* Counting lets the lines load together, where halving would wait for each. */
@@ -46,21 +49,37 @@ static void move_pairs(struct leaf *to, int to_at, const struct leaf *from, int 
     memmove(&to->values[to_at], &from->values[from_at], count * sizeof *to->values);
 }
 
-static struct leaf *add_leaf(struct index *index, uintptr_t key)
+/* Moves the branches. NULL when out of memory. */
+static struct leaf *add_leaf(struct index *index, size_t at, uintptr_t from)
 {
+    if (index->count == index->capacity) {
+        size_t capacity = 2 * index->capacity + 4;
+        struct index_branch *more = realloc(index->branches, capacity * sizeof *more);
+        if (!more)
+            return NULL;
+        *index = (struct index){more, index->count, capacity};
+    }
     struct leaf *leaf = malloc(sizeof *leaf);
     if (!leaf)
         return NULL;
+    struct index_branch *branch = &index->branches[at];
+    memmove(branch + 1, branch, (index->count++ - at) * sizeof *branch);
+    *branch = (struct index_branch){from, leaf};
     leaf->count = 0;
-    tree_insert(&index->leaves, &leaf->node, 0, key);
     return leaf;
 }
 
-/* Returns the half that `key` belongs in. */
-static struct leaf *split(struct index *index, struct leaf *lower, uintptr_t key)
+/* The leaf that has room for the key. */
+static struct leaf *make_room(struct index *index, uintptr_t key)
 {
     const int half = LEAF_CAPACITY / 2;
-    struct leaf *upper = add_leaf(index, lower->keys[half]);
+    const struct index_branch *branch = branch_for(index, key);
+    if (!branch)
+        return add_leaf(index, 0, 0);
+    struct leaf *lower = branch->leaf;
+    if (lower->count < LEAF_CAPACITY)
+        return lower;
+    struct leaf *upper = add_leaf(index, (size_t)(branch - index->branches) + 1, lower->keys[half]);
     if (!upper)
         return NULL;
     move_pairs(upper, 0, lower, half);
@@ -70,11 +89,7 @@ static struct leaf *split(struct index *index, struct leaf *lower, uintptr_t key
 
 bool index_insert(struct index *index, uintptr_t key, void *value)
 {
-    struct leaf *leaf = leaf_for(index, key);
-    if (!leaf)
-        leaf = add_leaf(index, 0);
-    else if (leaf->count == LEAF_CAPACITY)
-        leaf = split(index, leaf, key);
+    struct leaf *leaf = make_room(index, key);
     if (!leaf)
         return false;
     int at = count_below(leaf, key);
@@ -87,14 +102,16 @@ bool index_insert(struct index *index, uintptr_t key, void *value)
 
 void *index_remove(struct index *index, uintptr_t key)
 {
-    struct leaf *leaf = leaf_for(index, key);
-    int at = leaf ? count_below(leaf, key) : 0;
-    if (!leaf || !has_at(leaf, at, key))
+    struct index_branch *branch = branch_for(index, key);
+    int at = branch ? count_below(branch->leaf, key) : 0;
+    if (!branch || !has_at(branch->leaf, at, key))
         return NULL;
+    struct leaf *leaf = branch->leaf;
     void *value = leaf->values[at];
     move_pairs(leaf, at, leaf, at + 1);
     if (--leaf->count == 0) {
-        tree_remove(&index->leaves, &leaf->node);
+        size_t later = (size_t)(index->branches + --index->count - branch);
+        memmove(branch, branch + 1, later * sizeof *branch);
         free(leaf);
     }
     return value;
@@ -102,34 +119,34 @@ void *index_remove(struct index *index, uintptr_t key)
 
 void *index_find(const struct index *index, uintptr_t key)
 {
-    const struct leaf *leaf = leaf_for(index, key);
-    int at = leaf ? count_below(leaf, key) : 0;
-    return leaf && has_at(leaf, at, key) ? leaf->values[at] : NULL;
+    const struct index_branch *branch = branch_for(index, key);
+    int at = branch ? count_below(branch->leaf, key) : 0;
+    return branch && has_at(branch->leaf, at, key) ? branch->leaf->values[at] : NULL;
 }
 
 void *index_at_most(const struct index *index, uintptr_t key)
 {
-    const struct leaf *leaf = leaf_for(index, key);
-    if (!leaf)
+    const struct index_branch *branch = branch_for(index, key);
+    if (!branch)
         return NULL;
-    int at = count_below(leaf, key);
-    at += has_at(leaf, at, key);
-    if (at > 0)
-        return leaf->values[at - 1];
-    leaf = leaf->node.key.item > 0 ? leaf_for(index, leaf->node.key.item - 1) : NULL;
-    return leaf ? leaf->values[leaf->count - 1] : NULL;
+    int count = count_below(branch->leaf, key);
+    count += has_at(branch->leaf, count, key);
+    if (count == 0 && branch > index->branches)
+        count = (--branch)->leaf->count;
+    return count > 0 ? branch->leaf->values[count - 1] : NULL;
 }
 
 void *index_at_least(const struct index *index, uintptr_t *key)
 {
-    const struct leaf *leaf = leaf_for(index, *key);
-    int at = leaf ? count_below(leaf, *key) : 0;
-    if (!leaf || at == leaf->count) {
-        leaf = *key < UINTPTR_MAX ? leaf_of(tree_at_least(&index->leaves, 0, *key + 1)) : NULL;
+    const struct index_branch *branch = branch_for(index, *key);
+    if (!branch)
+        return NULL;
+    int at = count_below(branch->leaf, *key);
+    if (at == branch->leaf->count) {
+        if (++branch == index->branches + index->count)
+            return NULL;
         at = 0;
     }
-    if (!leaf)
-        return NULL;
-    *key = leaf->keys[at];
-    return leaf->values[at];
+    *key = branch->leaf->keys[at];
+    return branch->leaf->values[at];
 }

@@ -3,12 +3,14 @@
 #ifndef XTFIX_BASE_INDEX_H
 #define XTFIX_BASE_INDEX_H
 
-#include "shim/base/tree.h"
-
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
+/* All zeros is an empty one. */
 struct index {
-    struct tree leaves;
+    struct index_branch *branches; /* in order */
+    size_t count, capacity;
 };
 
 /* The key must not be there, nor the value NULL. False when out of memory. */

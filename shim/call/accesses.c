@@ -39,7 +39,8 @@ static void visit_transfers(const struct visit *visit, const struct hook_call *c
 static bool visit_word(const void *user, const struct kernel_word *word)
 {
     const struct visit *visit = user;
-    struct access access = access_of_word(word);
+    struct access access;
+    access_set_word(&access, word);
     return visit->visitor(visit->user, &access);
 }
 

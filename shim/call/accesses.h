@@ -38,16 +38,18 @@ static inline bool access_is_same(const struct access *one, const struct access 
            memcmp(&one->region, &other->region, sizeof one->region) == 0;
 }
 
-static inline struct access access_of_word(const struct kernel_word *word)
+/* In place, since copying a structure just after filling it stalls the processor. */
+static inline void access_set_word(struct access *access, const struct kernel_word *word)
 {
-    return (struct access){
-        region_of_range((uintptr_t)word->value, 1),
-        word->type == PARAMETER_POINTER_TO_CONST ? USE_READ : USE_POINT,
-        word->type == PARAMETER_VALUE     ? EVIDENCE_MEMBER
-        : word->type == PARAMETER_UNKNOWN ? EVIDENCE_WORD
-                                          : EVIDENCE_POINTER,
-        .parameter = word->parameter,
-    };
+    static const struct region one_byte = {.width = 1, .height = 1, .part = PART_ALL};
+    access->region = one_byte;
+    access->region.start = (uintptr_t)word->value;
+    access->use = word->type == PARAMETER_POINTER_TO_CONST ? USE_READ : USE_POINT;
+    access->evidence = word->type == PARAMETER_VALUE     ? EVIDENCE_MEMBER
+                       : word->type == PARAMETER_UNKNOWN ? EVIDENCE_WORD
+                                                         : EVIDENCE_POINTER;
+    access->parameter = word->parameter;
+    access->only_output = access->own_memory = false;
 }
 
 /* Returns true to go on. */

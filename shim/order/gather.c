@@ -108,11 +108,11 @@ static bool add_access(void *user, const struct access *access)
 static bool add_word(const void *user, const struct kernel_word *word)
 {
     struct batch *batch = (struct batch *)user;
-    struct access access = access_of_word(word);
-    if (access.evidence == EVIDENCE_MEMBER && memory_passes_over(&access))
-        batch->may_lack_output |= grade_may_be_output(&access);
+    uintptr_t address = (uintptr_t)word->value;
+    if (word->type == PARAMETER_VALUE && memory_passes_over_member(address))
+        batch->may_lack_output |= grade_may_be_output(address);
     else
-        *next_access(batch) = access;
+        access_set_word(next_access(batch), word);
     return true;
 }
 

@@ -5,7 +5,7 @@ void grade_parameters(struct work_access *accesses, size_t count)
     struct access *output = NULL;
     for (size_t i = 0; i < count; i++) {
         struct access *access = &accesses[i].access;
-        if (!grade_may_be_output(access))
+        if (access->use != USE_POINT || !grade_may_be_output(access->region.start))
             continue;
         if (output)
             return;

@@ -12,9 +12,9 @@ enum grade {
 };
 
 /* Smaller words are sizes: CUDA's memory lies higher. */
-static inline bool grade_may_be_output(const struct access *access)
+static inline bool grade_may_be_output(uintptr_t word)
 {
-    return access->use == USE_POINT && access->region.start > UINT32_MAX;
+    return word > UINT32_MAX;
 }
 
 /* Sets `only_output` among all the accesses of one kernel. */

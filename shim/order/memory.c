@@ -138,31 +138,31 @@ static void visit_block(const struct walk *walk, const struct work_access *what,
 /* Only a check has a use for the place in a block that a kernel is given. Without that, the many
  * tensors of a framework's one allocation are one pending access, which stays in the CPU's cache.
  */
-static bool is_coarse(const struct access *access)
+static bool is_coarse(enum evidence evidence)
 {
-    return access->evidence != EVIDENCE_EXACT && shim_settings.mode != MODE_CHECK;
+    return evidence != EVIDENCE_EXACT && shim_settings.mode != MODE_CHECK;
 }
 
 static bool adds_nothing(const struct walk *walk, const struct access *access)
 {
     const struct block *block = walk->previous_block;
-    return is_coarse(access) && access->evidence == EVIDENCE_MEMBER && block &&
+    return is_coarse(access->evidence) && access->evidence == EVIDENCE_MEMBER && block &&
            walk->previous->evidence != EVIDENCE_EXACT &&
            access->region.start - block->info.base < block->info.size;
 }
 
 /* A word that points into no block may be a number, or a host operand's address. */
-static bool is_noise(const struct access *access)
+static bool is_noise(enum evidence evidence, uintptr_t word)
 {
-    return (is_coarse(access) && !shim_settings.sync_operands) ||
-           (access->evidence == EVIDENCE_MEMBER && !(access->region.start >> LOWEST_MEMBER_BITS));
+    return (is_coarse(evidence) && !shim_settings.sync_operands) ||
+           (evidence == EVIDENCE_MEMBER && !(word >> LOWEST_MEMBER_BITS));
 }
 
-bool memory_passes_over(const struct access *access)
+bool memory_passes_over_member(uintptr_t word)
 {
     uintptr_t lowest, end;
     blocks_bounds(&lowest, &end);
-    return access->region.start - lowest >= end - lowest && is_noise(access);
+    return word - lowest >= end - lowest && is_noise(EVIDENCE_MEMBER, word);
 }
 
 static void keep_access(const struct lane *lane, const struct work_access *what,
@@ -170,7 +170,7 @@ static void keep_access(const struct lane *lane, const struct work_access *what,
 {
     const struct access *access = &what->access;
     struct access coarse;
-    if (first && is_coarse(access)) {
+    if (first && is_coarse(access->evidence)) {
         coarse = *access;
         coarse.region.start = first->info.base;
         access = &coarse;
@@ -187,7 +187,7 @@ static void visit_access(struct walk *walk, const struct work_access *what)
     if (adds_nothing(walk, access))
         return;
     struct block *first = blocks_first_in(start, end);
-    if (!first && is_noise(access))
+    if (!first && is_noise(access->evidence, start))
         return;
     if (walk->previous_block &&
         grade_may_be_end(walk->previous, block_end(walk->previous_block), access)) {

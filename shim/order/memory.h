@@ -24,8 +24,8 @@ bool memory_free(const struct position *at, const struct work_access *free,
 
 void memory_note_unknown_addresses(uintptr_t destination);
 
-/* Whether a kernel's word is sure to count for nothing. This one needs no lock. */
-bool memory_passes_over(const struct access *access);
+/* Whether a word of EVIDENCE_MEMBER is sure to count for nothing. This one needs no lock. */
+bool memory_passes_over_member(uintptr_t word);
 
 void memory_reset(void);
 

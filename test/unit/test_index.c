@@ -45,7 +45,8 @@ Test(index, agrees_with_an_array)
     cr_assert_eq(wrong, 0);
     for (uintptr_t key = 0; key < KEYS; key++)
         index_remove(&index, key);
-    cr_assert_null(index.leaves.root);
+    cr_assert_eq(index.count, 0);
+    free(index.branches);
 }
 
 Test(index, takes_the_lowest_and_the_highest_key)
@@ -59,4 +60,5 @@ Test(index, takes_the_lowest_and_the_highest_key)
     cr_assert_eq(index_remove(&index, 0), &present[0]);
     cr_assert_null(index_at_most(&index, UINTPTR_MAX - 1));
     cr_assert_eq(index_remove(&index, UINTPTR_MAX), &present[1]);
+    free(index.branches);
 }
