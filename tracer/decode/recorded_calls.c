@@ -104,6 +104,7 @@ void recorded_enter(struct hook_call *call)
     if (call->row->flags & HOOK_LOOKUP || !recorder_open())
         return;
     forget_abandoned_calls(call);
+    recorded_memory_enter(call);
     if ((outer.frame && outer.is_xt) || origin_of(call) != ORIGIN_PROGRAM)
         return;
     call->recorded.function = note_of_function(call);

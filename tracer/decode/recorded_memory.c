@@ -2,7 +2,10 @@
 
 #include "shim/base/fork.h"
 #include "shim/base/thread.h"
+#include "shim/cuda/driver.h"
+#include "shim/registry/follow.h"
 #include "shim/registry/pointer.h"
+#include "shim/registry/streams.h"
 #include "tracer/output/recorder.h"
 #include "tracer/stack/origin.h"
 
@@ -17,6 +20,9 @@ struct pool {
 
 /* An allocation's record has room for a small number only, which is its index here. */
 static _Atomic note_ref accounts[MAX_ACCOUNTS];
+
+/* The handle of the pool that was last allocated from, times MAX_ACCOUNTS, plus its account. */
+static _Atomic uint64_t last_pool;
 
 /* What the thread's call has changed. */
 static SHIM_THREAD_LOCAL struct {
@@ -96,22 +102,60 @@ static const void *pointer_of(const struct hook_call *call)
     return call->event.pointer ? call->event.pointer : call->event.made;
 }
 
-void recorded_memory_leave(const struct hook_call *call, bool is_inside_xt)
+/* 0 if the file has no room. */
+static unsigned ask_account(const struct hook_call *call, struct pool *pool)
+{
+    if (!pointer_of(call) || !pointer_ask_driver(pointer_of(call), &pool->facts))
+        pool->facts = (struct pointer_facts){.device = NO_DEVICE};
+    /* The driver does not know a captured allocation until its graph runs. */
+    if (pool->facts.kind == MEMORY_PAGEABLE && call->event.kind == EVENT_POOL_ALLOCATE)
+        pool->facts.kind = MEMORY_POOL;
+    note_ref note = note_of_pool(pool);
+    return note ? account_of(note) : 0;
+}
+
+/* NULL unless the call took memory straight from a pool. This costs less than asking about it. */
+static CUmemoryPool pool_of(struct hook_call *call)
+{
+    const struct call_event *event = &call->event;
+    CUmemoryPool pool = event->pool;
+    if (event->kind != EVENT_POOL_ALLOCATE || event->replaced || captures_open_anywhere())
+        return NULL;
+    if (!pool && registry_stream_of(call))
+        (void)DRIVER(cuDeviceGetMemPool, &pool, call->stream.context.device);
+    return pool;
+}
+
+static unsigned find_account(struct hook_call *call, enum call_origin origin)
+{
+    CUmemoryPool handle = origin == ORIGIN_PROGRAM ? pool_of(call) : NULL;
+    uint64_t last = last_pool;
+    if (handle && last / MAX_ACCOUNTS == (uintptr_t)handle)
+        return last % MAX_ACCOUNTS;
+    struct pool pool = {.origin = origin};
+    unsigned account = ask_account(call, &pool);
+    if (handle && pool.facts.pool == handle)
+        last_pool = (uintptr_t)handle * MAX_ACCOUNTS + account;
+    return account;
+}
+
+void recorded_memory_enter(const struct hook_call *call)
+{
+    /* Another pool can be given the handle at once. */
+    if (event_is_among(call->event.kind, EVENTS(POOL_END) | EVENTS_ENDING_CONTEXT))
+        last_pool = 0;
+}
+
+void recorded_memory_leave(struct hook_call *call, bool is_inside_xt)
 {
     if (!event_is_among(call->event.kind, EVENTS_ALLOCATING) || call->status != 0)
         return;
-    struct pool pool = {.origin = origin_of(call)};
-    if (pool.origin == ORIGIN_PROGRAM && is_inside_xt)
-        pool.origin = ORIGIN_XT;
-    if (!pointer_of(call) || !pointer_ask_driver(pointer_of(call), &pool.facts))
-        pool.facts = (struct pointer_facts){.device = NO_DEVICE};
-    /* The driver does not know a captured allocation until its graph runs. */
-    if (pool.facts.kind == MEMORY_PAGEABLE && call->event.kind == EVENT_POOL_ALLOCATE)
-        pool.facts.kind = MEMORY_POOL;
-    note_ref note = note_of_pool(&pool);
+    enum call_origin origin = origin_of(call);
+    unsigned account =
+        find_account(call, origin == ORIGIN_PROGRAM && is_inside_xt ? ORIGIN_XT : origin);
     latest.pool = 0;
-    if (note)
-        allocations_set_account((uintptr_t)pointer_of(call), account_of(note));
+    if (account)
+        allocations_set_account((uintptr_t)pointer_of(call), account);
 }
 
 void recorded_memory_describe(const struct hook_call *call, struct recording_call *stored)
@@ -136,6 +180,7 @@ void recorded_memory_describe(const struct hook_call *call, struct recording_cal
 AFTER_FORK(reset_recorded_memory)
 {
     latest.pool = 0;
+    last_pool = 0;
     for (size_t i = 0; i < MAX_ACCOUNTS; i++) {
         if (accounts[i])
             accounts[i] = 0;

@@ -6,9 +6,10 @@
 #include "tracer/output/recording.h"
 
 void recorded_memory_start(void);
+void recorded_memory_enter(const struct hook_call *call);
 
 /* Books what any call has allocated. The registry tells of frees. */
-void recorded_memory_leave(const struct hook_call *call, bool is_inside_xt);
+void recorded_memory_leave(struct hook_call *call, bool is_inside_xt);
 
 /* After that, for a call that goes into the ring. */
 void recorded_memory_describe(const struct hook_call *call, struct recording_call *stored);

@@ -22,6 +22,8 @@ enum {
     MOST_TOTALS_BYTES = 128 << 10,
     LEAST_NOTE_BYTES = 32,
     KEY_KIND_BITS = 4,
+    NEAR_PLACES = 1024,
+    NEAR_PROBES = 4,
 };
 
 /* The key is stored last, so a look-up takes no lock. */
@@ -135,16 +137,27 @@ static note_ref append(enum recorder_share share, int total_count, struct trace_
     return ref;
 }
 
-/* The key's place, or else the empty one where it would go. */
+/* NULL if the place is another key's. */
+static inline struct known_note *probe(size_t at, uint64_t key, bool *is_there)
+{
+    struct known_note *known = &recorder.known[at & (recorder.known_count - 1)];
+    uint64_t seen = atomic_load_explicit(&known->key, memory_order_acquire);
+    *is_there = seen == key;
+    return seen == key || seen == 0 ? known : NULL;
+}
+
+/* The key's place, or else the empty one where it would go. What each call looks up is tried in the
+ * first few pages, which the processor then keeps mapped. */
 static inline struct known_note *find_known(uint64_t key, bool *is_there)
 {
-    for (size_t at = recording_mix(0, key);; at++) {
-        struct known_note *known = &recorder.known[at & (recorder.known_count - 1)];
-        uint64_t seen = atomic_load_explicit(&known->key, memory_order_acquire);
-        *is_there = seen == key;
-        if (seen == key || seen == 0)
-            return known;
-    }
+    size_t home = recording_mix(0, key);
+    struct known_note *known = NULL;
+    bool is_frequent = key % (1 << KEY_KIND_BITS) <= KEY_SHORT_STACK;
+    for (size_t i = 0; is_frequent && !known && i < NEAR_PROBES; i++)
+        known = probe((home + i) % NEAR_PLACES, key, is_there);
+    for (size_t at = home; !known; at++)
+        known = probe(at, key, is_there);
+    return known;
 }
 
 __attribute__((noinline, cold)) static note_ref write_note(const struct note_kind *kind,

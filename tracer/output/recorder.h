@@ -53,6 +53,7 @@ enum recorder_key_kind {
     KEY_ROUTINE,
     KEY_STACK,
     KEY_SHORT_STACK,
+    /* The rest are looked up only while another note is written. */
     KEY_FRAME,
     KEY_SCRIPT_FRAME,
     KEY_MODULE,
