@@ -31,15 +31,29 @@ cuda_search = ['-L' + cuda_root / 'lib64/stubs', '-L' + cuda_root / 'lib/stubs',
 nvidia_driver = declare_dependency(dependencies: cuda_headers, link_args: cuda_search + ['-lcuda'])
 nvidia_cublas = declare_dependency(dependencies: nvidia_driver, link_args: ['-lcublas'])
 
+# A hook runs with cold caches, where calls between files and `rep stos` for each small structure
+# are a good part of its cost. The tuning allows no new instruction. Tests link the plain objects.
+shim_tuning = []
+shim_whole_program = []
+if get_option('optimise_entries')
+  shim_tuning = cc.get_supported_arguments('-mtune=icelake-server')
+  if cc.get_id() == 'gcc'
+    # gcc 12 then sees dangling pointers where there are none.
+    shim_whole_program = ['-flto', '-flto=auto', '-ffat-lto-objects', '-Wno-dangling-pointer']
+    add_project_link_arguments('-fno-lto', language: 'c')
+  endif
+endif
+
 subdir('tracer')
 subdir('shim')
 entries = static_library('entries', entry_sources, pic: true,
   include_directories: project_includes, dependencies: cuda_headers,
-  gnu_symbol_visibility: 'hidden',
+  gnu_symbol_visibility: 'hidden', c_args: shim_tuning,
   override_options: get_option('optimise_entries') ? [] : ['optimization=0', 'b_sanitize=none'])
 shim = shared_library('xtfix', shim_sources, link_whole: entries,
   include_directories: project_includes, dependencies: [cuda_headers, dl, threads],
-  gnu_symbol_visibility: 'hidden', link_args: shim_link_args, link_depends: shim_exports,
+  gnu_symbol_visibility: 'hidden', c_args: shim_tuning + shim_whole_program,
+  link_args: shim_link_args + shim_whole_program, link_depends: shim_exports,
   install: true)
 if get_option('command')
   subdir('cli')

@@ -84,8 +84,8 @@ void iteration_after_unload(void)
     notice_changed_modules(); /* before another library makes up the number */
 }
 
-/* The linker sends all of the library's own calls here. */
-int __wrap_dl_iterate_phdr(visitor visit, void *data)
+/* The linker sends all of the library's own calls here, which the optimiser cannot know. */
+__attribute__((used)) int __wrap_dl_iterate_phdr(visitor visit, void *data)
 {
     atomic_fetch_add(&iterations, 1);
     if (own_depth++ == 0 && atomic_load(&forks) > 0) {
