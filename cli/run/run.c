@@ -44,6 +44,8 @@ static const char help[] =
     "      --pool STEP             auto, convert, owner, host, grant or legacy\n"
     "      --fast[=on|off]         run Xt calls on the fast path (off)\n"
     "      --memory-limit SIZE     extra memory a call may take on a device (half of the free)\n"
+    "      --cache-limit SIZE      memory that the fast path keeps on a device between calls "
+    "(256M)\n"
     "      --suppressions FILE     rules for the hazards that are accepted\n"
     "      --on-hazard ACTION      log, or trap: raise SIGTRAP at a certain hazard\n"
     "      --log-level LEVEL       0 warnings, 1 Xt calls, 2 memory and streams, 3 every call\n"
@@ -79,6 +81,7 @@ static const struct setting_flag {
     {"pool", "XTFIX_POOL", required_argument, FIX_ONLY},
     {"fast", "XTFIX_FAST", optional_argument, FIX_ONLY},
     {"memory-limit", "XTFIX_MEMORY_LIMIT", required_argument, FIX_ONLY},
+    {"cache-limit", "XTFIX_CACHE_LIMIT", required_argument, FIX_ONLY},
     {"suppressions", "XTFIX_SUPPRESSIONS", required_argument, NAMES_RULES},
     {"on-hazard", "XTFIX_ON_HAZARD", required_argument, NEEDS_HAZARDS},
     {"log-level", "XTFIX_LOGINFO_DBG", required_argument, ANY_MODE},

@@ -218,6 +218,11 @@ static bool set_memory_limit(struct text text, struct settings *settings)
     return is_size;
 }
 
+static bool set_cache_limit(struct text text, struct settings *settings)
+{
+    return read_size(text, &settings->cache_limit);
+}
+
 /* "off" would otherwise name a file. */
 static bool set_recorder(struct text text, struct settings *settings)
 {
@@ -288,6 +293,7 @@ static const struct variable {
     {"XTFIX_FAST", set_fast, "on, off", "off"},
     {"XTFIX_MEMORY_LIMIT", set_memory_limit, "a size, such as 512M or 1.5GiB",
      "half of the free memory"},
+    {"XTFIX_CACHE_LIMIT", set_cache_limit, "a size, such as 512M or 4GiB", "256M"},
     {"XTFIX_SUPPRESSIONS", set_suppressions, "a path of under 4096 bytes", "none"},
     {"XTFIX_ON_HAZARD", set_on_hazard, "log, trap", "log"},
     {"XTFIX_LOGINFO_DBG", set_log_level, "0, 1, 2, 3", "0, or 1 in trace mode"},
@@ -346,6 +352,7 @@ void settings_parse(char *const *environment, struct settings *settings,
     *settings = (struct settings){
         .sync = true,
         .sync_timeout = DEFAULT_SYNC_TIMEOUT,
+        .cache_limit = DEFAULT_CACHE_LIMIT,
         .log_level = LEVEL_UNSET,
         .log_destination = "stderr",
         .recorder_size = DEFAULT_RECORDER_SIZE,

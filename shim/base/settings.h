@@ -32,6 +32,8 @@ enum {
 
 /* Outside MODE_FIX, sync, sync_operands and fast are false and pool is POOL_AUTO, whatever was set.
  */
+#define DEFAULT_CACHE_LIMIT ((size_t)256 << 20)
+
 struct settings {
     enum shim_mode mode;
     bool scope_all; /* every launch, copy, allocation and free, and not only Xt's calls */
@@ -42,6 +44,7 @@ struct settings {
     bool fast;
     bool has_memory_limit;
     size_t memory_limit;
+    size_t cache_limit; /* the device memory that stays cached in one context */
     bool trap_on_hazard;
     char suppressions[SETTINGS_PATH_MAX]; /* a path, or "" */
     int log_level;

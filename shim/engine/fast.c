@@ -333,6 +333,7 @@ static void run_on_devices(struct run *run)
         return;
     run->job = task_job(run->request, &run->scalars);
     struct share whole = task_share(run->request, &run->job, 0, 1, &resources->cached.context);
+    run->job.most_kept = resources_most_kept();
     run->job.share_count = 1;
     run->job.shares = &whole;
     if (is_resident(&whole))

@@ -26,6 +26,7 @@ struct share {
 struct job {
     struct xt_call call; /* after job_normalise() */
     bool indivisible;    /* an input must be read to its end before any output is written */
+    size_t most_kept; /* device memory up to this much stays between calls, and so costs no time */
     int share_count;
     struct share *shares;
 };

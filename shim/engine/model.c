@@ -22,7 +22,7 @@ static const double solve_per_index = 0.35e-6, solve_busy_per_index = 0.17e-6;
 static const double left_solve_per_element = 0.09e-9, right_solve_per_element = 0.05e-9;
 
 /* Memory beyond the cache is allocated, freed, and then cleared by the engine that uploads. */
-static const double cached_bytes = 120 << 20, per_allocation = 0.2e-3, per_allocated_byte = 3e-12;
+static const double per_allocation = 0.2e-3, per_allocated_byte = 3e-12;
 
 /* Steps that together ask for more than all of a resource slow each other down. */
 struct cost {
@@ -148,12 +148,12 @@ static struct cost product_cost(const struct xt_call *call, const struct subcall
     return (struct cost){seconds, (busy + per_product / 2) / seconds, .delay = per_wait};
 }
 
-static double memory_seconds(const struct schedule *schedule)
+static double memory_seconds(const struct job *job, const struct schedule *schedule)
 {
     double seconds = 0;
     for (size_t i = 0; i < schedule->shares.count; i++) {
         double bytes = (double)schedule->shares.items[i].bytes;
-        if (bytes > cached_bytes)
+        if (bytes > (double)job->most_kept)
             seconds = larger(seconds, per_allocation + bytes * per_allocated_byte);
     }
     return seconds;
@@ -258,5 +258,5 @@ double model_seconds(const struct job *job, const struct schedule *schedule)
     while (go_to_next_event(&simulation))
         continue;
     free(simulation.states);
-    return simulation.last_end + memory_seconds(schedule);
+    return simulation.last_end + memory_seconds(job, schedule);
 }

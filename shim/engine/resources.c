@@ -1,5 +1,6 @@
 #include "shim/engine/resources.h"
 
+#include "shim/base/settings.h"
 #include "shim/base/turn.h"
 #include "shim/cuda/driver.h"
 #include "shim/engine/blas.h"
@@ -121,6 +122,11 @@ void resources_give_back(struct resources *resources)
     cache_give_back(&resources->cached);
 }
 
+size_t resources_most_kept(void)
+{
+    return shim_settings.cache_limit - size_min(shim_settings.cache_limit, BLAS_HANDLE_BYTES);
+}
+
 CUresult resources_reserve(struct resources *resources, size_t size, size_t room)
 {
     if (size <= resources->memory_size && resources->memory_size <= room)
@@ -132,9 +138,9 @@ CUresult resources_reserve(struct resources *resources, size_t size, size_t room
 
     /* Rounding up spares a run of growing calls an allocation each. */
     size_t rounded = MIN_MEMORY_BYTES;
-    while (rounded < size && rounded < CACHE_BYTES)
+    while (rounded < size)
         rounded *= 2;
-    if (rounded <= size_min(room, available / 2) && rounded <= CACHE_BYTES - BLAS_HANDLE_BYTES)
+    if (rounded <= size_min(room, available / 2) && rounded <= resources_most_kept())
         size = rounded;
 
     CUdeviceptr memory = 0;

@@ -36,6 +36,9 @@ bool resources_create_blas(struct resources *resources, const struct cublas_libr
 /* The streams must be idle. */
 void resources_give_back(struct resources *resources);
 
+/* The largest buffer that stays for the next call. */
+size_t resources_most_kept(void);
+
 /* Makes `memory` at least `size` bytes, and no more than `room`. */
 CUresult resources_reserve(struct resources *resources, size_t size, size_t room);
 

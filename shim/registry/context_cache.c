@@ -2,6 +2,7 @@
 
 #include "shim/base/fork.h"
 #include "shim/base/lock.h"
+#include "shim/base/settings.h"
 #include "shim/cuda/driver.h"
 
 #include <stdlib.h>
@@ -127,8 +128,9 @@ bool cache_try_keep(struct cached *item, size_t bytes)
     bool may_be_full = kind->max_idle && shelf->idle_count >= kind->max_idle;
     for (const struct cached *other = shelf->idle; other && may_be_full; other = other->next)
         idle += context_is_same(&other->context, &item->context);
-    bool kept = (!kind->max_idle || idle < kind->max_idle) &&
-                (!bytes || kind->shared || bytes + bytes_kept(&item->context) <= CACHE_BYTES);
+    bool kept =
+        (!kind->max_idle || idle < kind->max_idle) &&
+        (!bytes || kind->shared || bytes + bytes_kept(&item->context) <= shim_settings.cache_limit);
     if (kept && --item->users == 0)
         move(item, &shelf->idle);
     spin_lock_release(&lock);

@@ -6,9 +6,6 @@
 
 #include "shim/registry/contexts.h"
 
-/* The device memory that stays cached in one context. */
-#define CACHE_BYTES ((size_t)256 << 20)
-
 /* Bits, in the order in which the kinds are released. */
 enum cache_kinds {
     CACHE_XT_HANDLES = 1 << 0,

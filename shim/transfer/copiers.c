@@ -13,8 +13,8 @@
 #include <utlist.h>
 
 enum {
-    /* One core copies about a seventh of what PCIe 5 carries each way. */
-    MAX_COPIERS = 12,
+    /* One core copies a seventh to a twelfth of what PCIe 5 carries each way. */
+    MAX_COPIERS = 15,
     PIECE_BYTES = 256 << 10,
     /* Waking a thread takes longer than the usual gap between two jobs. */
     SPIN_NS = 300000,

@@ -1,5 +1,6 @@
 #include "shim/xt/room.h"
 
+#include "shim/base/settings.h"
 #include "shim/base/thread.h"
 #include "shim/cuda/driver.h"
 #include "shim/engine/layout.h"
@@ -202,7 +203,8 @@ void room_clear_for_fast(const struct claim *claim)
 /* Whether the bytes would fit if the shim held nothing. The estimate errs on the side of yes. */
 static bool could_fit(int device, size_t bytes)
 {
-    size_t held = buffer_held_bytes() + budget_promised(device) + HEADROOM_BYTES + CACHE_BYTES;
+    size_t held =
+        buffer_held_bytes() + budget_promised(device) + HEADROOM_BYTES + DEFAULT_CACHE_LIMIT;
     struct driver_scope scope;
     driver_scope_open(&scope);
     bool fits = bytes <= held || !devices_lacking(device_bit(device), bytes - held);

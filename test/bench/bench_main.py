@@ -23,11 +23,12 @@ from bench_nvblas import find_openblas, measure_nvblas
 from bench_report import Results, markdown, plot, verdicts
 from bench_timer import PROGRAMS, SHIM, BenchError, CallFailed, Timer, start_timer
 
-PARTS = ["fast", "floor", "stock", "tuned", "nvblas", "overhead"]
+PARTS = ["fast", "kept", "floor", "stock", "tuned", "nvblas", "overhead"]
 MISSED = 3  # the exit status
 NVBLAS_ORDER = 8192
 REPEATS = 5
 STOCK_BLOCK = 1024
+KEPT_BYTES = 8 * GIB  # more than any case takes
 SECONDS = 0.1  # of repeats, beyond those asked for
 WORTH_REPEATING_MS = 500
 
@@ -114,6 +115,13 @@ def measure_fast(rows: dict[Case, Results]) -> None:
                 rows[case]["fast"] = timer.time(case, REPEATS, SECONDS)
 
 
+def measure_kept(rows: dict[Case, Results]) -> None:
+    """The fast path, with a cache that keeps each call's device memory for the next."""
+    with start_timer(fast=True, cache=KEPT_BYTES) as timer:
+        for case in (case for case in rows if not case.limit):
+            rows[case]["kept"] = timer.time(case, REPEATS, SECONDS)
+
+
 def measure_other_build(rows: dict[Case, Results], shim: Path) -> None:
     """Under a limit, it may leave a call to stock Xt, which is slow and so is timed once."""
     for limit in dict.fromkeys(case.limit for case in rows):
@@ -146,10 +154,12 @@ def measure(options: argparse.Namespace, results: Results) -> None:
     if not cases:
         raise BenchError(f"no case matches '{options.cases.pattern}'")
     rows = {case: {"name": case.name} | asdict(case) for case in cases}
-    if {"fast", "floor", "stock", "tuned"} & set(options.only):
+    if {"fast", "kept", "floor", "stock", "tuned"} & set(options.only):
         results["cases"] = list(rows.values())
     if "fast" in options.only:
         measure_fast(rows)
+    if "kept" in options.only:
+        measure_kept(rows)
     if {"floor", "stock", "tuned"} & set(options.only):
         measure_without_shim(rows, options.only, options.shrink, results.setdefault("machine", {}))
     for shim in options.against:

@@ -7,7 +7,7 @@ from typing import Any
 
 Results = dict[str, Any]
 
-METHODS = ("stock", "tuned", "fast", "floor")
+METHODS = ("stock", "tuned", "fast", "kept", "floor")
 MARKERS = {"pinned": ("o", "#1f618d"), "pageable": ("s", "#d68910"), "peer": ("x", "#c0392b")}
 PLOTTED_ORDER = 8192
 
@@ -48,6 +48,7 @@ def case_line(row: Results, others: list[str]) -> list[str]:
         row["name"],
         cells["fast"],
         first,
+        cells["kept"],
         cells["floor"],
         cells["stock"],
         cells["tuned"],
@@ -70,7 +71,7 @@ def markdown(results: Results) -> str:
         )
     if results["cases"]:
         others = list(dict.fromkeys(k for row in results["cases"] for k in row.get("against", ())))
-        head = ["Case", "Fast", "First call", "Floor", "Stock", "Hand-tuned", *others]
+        head = ["Case", "Fast", "First call", "Memory kept", "Floor", "Stock", "Hand-tuned", *others]
         lines = [case_line(row, others) for row in results["cases"]]
         parts.append(table([*head, "Result (target)"], lines))
     if blas := results.get("nvblas"):

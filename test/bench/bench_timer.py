@@ -84,11 +84,15 @@ class Timer:
 
 
 @contextmanager
-def start_timer(*, fast: bool, limit: int | None = None, shim: Path = SHIM) -> Iterator[Timer]:
+def start_timer(
+    *, fast: bool, limit: int | None = None, cache: int | None = None, shim: Path = SHIM
+) -> Iterator[Timer]:
     """Without `fast`, the shim is not loaded at all. Another build may leave calls to stock Xt."""
     env = environment(shim.resolve(), XTFIX_FAST="1") if fast else environment()
     if limit:
         env["XTFIX_MEMORY_LIMIT"] = str(limit)
+    if cache:
+        env["XTFIX_CACHE_LIMIT"] = str(cache)
     pipe = subprocess.PIPE
     with subprocess.Popen([PROGRAMS / "timer"], stdin=pipe, stdout=pipe, text=True, env=env) as p:
         yield Timer(p, fast and shim == SHIM)

@@ -43,13 +43,14 @@ def test_the_program_is_repaired(simulated, run):
 
 def test_every_setting_has_a_flag():
     flags = "--mode fix --sync off --sync-timeout 1.5 --pool=Owner --fast --memory-limit 2GiB"
-    flags += " --scope all --suppressions /dev/null --on-hazard trap"
+    flags += " --cache-limit 4G --scope all --suppressions /dev/null --on-hazard trap"
     flags += " --recorder r%p --recorder-size 0 --log-filter=-xt"
     flags += " --log-level 2 --log-dest t%p --log-format jsonl --"
     found = variables(*flags.split(), XTFIX_POOL="host")
     expected = {"MODE": "fix", "SYNC": "off", "SYNC_TIMEOUT": "1.5", "POOL": "Owner", "FAST": "on"}
     expected |= {"MEMORY_LIMIT": "2GiB", "LOGINFO_DBG": "2", "LOGDEST_DBG": "t%p"}
     expected |= {"LOGFORMAT": "jsonl", "SCOPE": "all", "SUPPRESSIONS": "/dev/null"}
+    expected |= {"CACHE_LIMIT": "4G"}
     expected |= {"ON_HAZARD": "trap", "RECORDER": "r%p", "RECORDER_SIZE": "0", "LOGFILTER": "-xt"}
     assert {k[6:]: v for k, v in found.items() if k.startswith("XTFIX_")} == expected
     parser = (ROOT / "shim" / "base" / "settings.c").read_text()

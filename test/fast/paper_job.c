@@ -1,5 +1,8 @@
 #include "test/fast/paper_job.h"
 
+#include "shim/base/settings.h"
+#include "shim/engine/resources.h"
+
 static bool find_routine(const char *routine, struct xt_call *call)
 {
     const char *const precisions = "sdcz";
@@ -44,7 +47,8 @@ bool paper_describe(struct paper_plan *plan, const char *routine, const size_t s
     place_operands(&call, flags);
     job_normalise(&call);
     int count = job_share_count(&call, devices);
-    *plan = (struct paper_plan){.job = {call, .share_count = count, .shares = plan->shares}};
+    *plan = (struct paper_plan){.job = {call, .most_kept = DEFAULT_CACHE_LIMIT - BLAS_HANDLE_BYTES,
+                                        .share_count = count, .shares = plan->shares}};
     enum method method = strchr(flags, 'p') ? METHOD_PAGEABLE : METHOD_PINNED;
     for (int i = 0; i < count; i++)
         plan->shares[i] = (struct share){job_share_box(&call, i, count),

@@ -72,6 +72,20 @@ def test_a_large_call_leaves_little_cached(run):
 
 
 @pytest.mark.sim_only
+def test_a_higher_cache_limit_keeps_a_large_buffer_until_the_last_handle_goes(run):
+    steps = [*figures("start"), "call/zsymm/4200x1/z/pageable", *figures("used"), "destroy"]
+    outcomes = run_steps(run, *steps, *figures("end"), settings={"CACHE_LIMIT": "1 GiB"})
+    assert 256 * MIB < held(outcomes, "used")["live_bytes"][0] <= 888 * MIB
+    assert held(outcomes, "end") == held(outcomes, "start")
+
+
+@pytest.mark.sim_only
+def test_a_cache_limit_of_zero_keeps_no_buffer(run):
+    outcomes = run_steps(run, *figures("start"), SMALL, *figures(1), settings={"CACHE_LIMIT": 0})
+    assert held(outcomes, 1)["live_bytes"] == held(outcomes, "start")["live_bytes"]
+
+
+@pytest.mark.sim_only
 def test_the_limit_is_kept(run):
     steps = [SMALL, "call/dgemm/700/-/pageable", "figure/peak_bytes"]
     outcomes = run_steps(run, *steps, settings={"MEMORY_LIMIT": "3M"})

@@ -1,3 +1,4 @@
+#include "shim/base/settings.h"
 #include "shim/registry/allocations.h"
 #include "shim/registry/context_cache.h"
 #include "shim/registry/handles.h"
@@ -280,7 +281,8 @@ Test(cache, limits_hold)
     struct context_ref context = new_context(1, 0);
     struct cached *items[] = {new_item(&context), new_item(&context), new_item(&context)};
     cr_expect_not(cache_add(&counted, &context, &(struct cached){0}));
-    cr_expect(cache_try_keep(items[0], CACHE_BYTES));
+    shim_settings.cache_limit = 1000;
+    cr_expect(cache_try_keep(items[0], 1000));
     cr_expect_not(cache_try_keep(items[1], 1));
     cache_give_back(items[1]);
     cr_expect_eq(destroyed, 0);

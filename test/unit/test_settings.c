@@ -38,6 +38,7 @@ static void expect_defaults(struct settings settings)
     cr_expect_eq(settings.pool, POOL_AUTO);
     cr_expect_not(settings.fast);
     cr_expect_not(settings.has_memory_limit);
+    cr_expect_eq(settings.cache_limit, (size_t)256 << 20);
     cr_expect_eq(settings.log_level, 0);
     cr_expect_eq(settings.log_format, LOG_TEXT);
     cr_expect_str_eq(settings.log_destination, "stderr");

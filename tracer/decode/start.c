@@ -93,6 +93,8 @@ static void add_settings(struct trace_record *record)
     trace_record_bool(record, "fast", shim_settings.fast);
     if (shim_settings.has_memory_limit)
         trace_record_uint(record, "memory_limit", shim_settings.memory_limit);
+    if (shim_settings.cache_limit != DEFAULT_CACHE_LIMIT)
+        trace_record_uint(record, "cache_limit", shim_settings.cache_limit);
     if (shim_settings.log_filter[0])
         trace_record_string(record, "filter", shim_settings.log_filter);
     trace_record_close(record);
