@@ -184,6 +184,16 @@ static bool suits_head(const struct job *job)
            (moves(job, OPERAND_A) || moves(job, OPERAND_B));
 }
 
+/* Chunks spare a head the copies of short columns. For a gemm with beta 0 the copy threads make
+ * those at little cost, and then panels were measured to be a tenth faster, which the model does
+ * not show. */
+static bool suits_chunks(const struct job *job, enum xt_operand_index staying)
+{
+    return job_terms_run_down(&job->call, staying) &&
+           !(job->call.family == XT_GEMM && job->call.beta_is_zero &&
+             job->shares[0].methods[staying] == METHOD_PAGEABLE);
+}
+
 /* How many terms are multiplied while an element crosses the bus. */
 static size_t terms_per_element(const struct xt_call *call)
 {
@@ -309,7 +319,7 @@ int layout_list_in_core(const struct job *job, struct layout layouts[MAX_FIRST_L
         layouts[count++] = axis == AXIS_K ? flowing_terms(job) : flowing_output(job, axis);
     for (enum axis along = AXIS_M; along <= AXIS_N && suits_head(job); along++) {
         layouts[count++] = headed(job, along, false);
-        if (job_terms_run_down(call, input_along(call, axis_across(along))))
+        if (suits_chunks(job, input_along(call, axis_across(along))))
             layouts[count++] = headed(job, along, true);
     }
     if (job_is_triangular(call) && suits_head(job))
