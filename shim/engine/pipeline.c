@@ -209,8 +209,8 @@ static bool start_transfer(const struct cursor *at, const struct transfer *trans
                          at->queue == QUEUE_DOWN || needs_bounce_buffer(at, transfer, PART_ALL));
     size_t capacity = SIZE_MAX;
     if (needs_bounce_buffer(at, transfer, pieces->parts[0].part)) {
-        CUresult status =
-            bounce_buffers_take(&at->resources->cached.context, &flight->bounce_buffer);
+        CUresult status = bounce_buffers_take(&at->resources->cached.context,
+                                              at->queue == QUEUE_DOWN, &flight->bounce_buffer);
         if (!succeeded(at, status, "no pinned memory could be allocated") || !flight->bounce_buffer)
             return false;
         capacity = BOUNCE_BUFFER_BYTES / xt_call_element_size(at->call);

@@ -97,6 +97,19 @@ void *cache_take(const struct cache_kind *kind, const struct context_ref *contex
     return item;
 }
 
+void *cache_take_oldest(const struct cache_kind *kind)
+{
+    struct shelf *shelf = shelf_of(kind->bit);
+    spin_lock_take(&lock);
+    struct cached *item = shelf->idle;
+    while (item && item->next)
+        item = item->next;
+    if (item && item->users++ == 0)
+        move(item, &shelf->busy);
+    spin_lock_release(&lock);
+    return item;
+}
+
 void *cache_find_busy(const struct cache_kind *kind, const void *wanted)
 {
     spin_lock_take(&lock);

@@ -50,6 +50,9 @@ bool cache_add(const struct cache_kind *kind, const struct context_ref *context,
 /* A matching item of a context that is known to be alive, or with NULL of any; or NULL. */
 void *cache_take(const struct cache_kind *kind, const struct context_ref *context,
                  const void *wanted);
+
+/* The item of any context that has been idle longest; or NULL. */
+void *cache_take_oldest(const struct cache_kind *kind);
 void *cache_find_busy(const struct cache_kind *kind, const void *wanted);
 
 /* Gives back an item that now has `bytes`. False if that would pass a limit: it then stays busy. */

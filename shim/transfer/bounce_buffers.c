@@ -16,9 +16,12 @@ static const struct cache_kind buffers = {
     .max_items = (128 << 20) / BOUNCE_BUFFER_BYTES,
 };
 
-CUresult bounce_buffers_take(const struct context_ref *current, struct bounce_buffer **taken)
+CUresult bounce_buffers_take(const struct context_ref *current, bool for_download,
+                             struct bounce_buffer **taken)
 {
-    while ((*taken = cache_take(&buffers, NULL, NULL))) {
+    /* The GPU writes fastest to memory that has left the cores' caches. */
+    while (
+        (*taken = for_download ? cache_take_oldest(&buffers) : cache_take(&buffers, NULL, NULL))) {
         const struct context_ref *owner = &(*taken)->cached.context;
         if (context_is_same(owner, current) || contexts_is_alive(owner))
             return CUDA_SUCCESS;

@@ -15,6 +15,7 @@ struct bounce_buffer {
 
 /* Takes an idle buffer, or makes one in `current`, which is current and held. `*taken` is NULL if
  * the caller should wait for one. It goes back by cache_give_back(). */
-CUresult bounce_buffers_take(const struct context_ref *current, struct bounce_buffer **taken);
+CUresult bounce_buffers_take(const struct context_ref *current, bool for_download,
+                             struct bounce_buffer **taken);
 
 #endif

@@ -3,6 +3,7 @@
 #include "shim/base/cpus.h"
 #include "shim/base/fork.h"
 #include "shim/base/lock.h"
+#include "shim/transfer/demotion.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -36,7 +37,7 @@ static struct crew {
     uint64_t recount_at_ns;
 } crew;
 
-static bool try_copy_piece(void)
+static bool try_copy_piece(struct demotion_list *copied)
 {
     if (!atomic_load(&crew.has_work) || !lock_try(&crew.lock))
         return false;
@@ -56,6 +57,8 @@ static bool try_copy_piece(void)
     lock_release(&crew.lock);
 
     host_copy_range(&job->copy, first, end);
+    size_t unit = job->copy.element_size;
+    demotion_add(copied, job->copy.dense + first * unit, (end - first) * unit);
     atomic_fetch_sub(&job->unfinished, end - first);
     return true;
 }
@@ -84,13 +87,14 @@ static void *copier_main(void *unused)
 {
     pthread_setname_np(pthread_self(), "xtfix-copy");
     unsigned counts = atomic_load(&crew.counts);
+    struct demotion_list copied = {0};
     for (uint64_t busy_at = thread_now_ns(); !leave_if_surplus();) {
         /* Before Linux 6.2, a change of the cpuset gives every thread the whole of it. */
         if (counts != atomic_load(&crew.counts)) {
             counts = atomic_load(&crew.counts);
             cpus_move_to_start_mask();
         }
-        if (!try_copy_piece()) {
+        if (!try_copy_piece(&copied) && !demotion_do_one(&copied)) {
             if (thread_now_ns() - busy_at < SPIN_NS) {
                 thread_back_off(0);
                 continue;
@@ -157,7 +161,7 @@ void copiers_submit(struct copy_job *job)
 
 bool copiers_help(void)
 {
-    return atomic_load(&crew.threads) < FEW_COPIERS && try_copy_piece();
+    return atomic_load(&crew.threads) < FEW_COPIERS && try_copy_piece(&(struct demotion_list){0});
 }
 
 AFTER_FORK(reset_copiers)
