@@ -2,6 +2,7 @@
 #ifndef XTFIX_BASE_SETTINGS_H
 #define XTFIX_BASE_SETTINGS_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -54,6 +55,12 @@ struct settings {
     char recorder[SETTINGS_PATH_MAX];        /* a path pattern, or "" */
     size_t recorder_size;
 };
+
+/* In seconds. */
+static inline double settings_longest_wait(const struct settings *settings)
+{
+    return settings->sync_timeout > 0 ? settings->sync_timeout : INFINITY;
+}
 
 static inline bool settings_cure_all(const struct settings *settings)
 {

@@ -9,8 +9,6 @@
 #include "shim/registry/follow.h"
 #include "tracer/output/warning.h"
 
-#include <math.h>
-
 /* Another thread may make a free between this one's failure and its look at the queue. */
 static SHIM_THREAD_LOCAL uint64_t made_before_try;
 /* One limit holds for all the waits of a call. */
@@ -42,7 +40,7 @@ static bool hand_to_own_stream(struct hook_call *call, CUmemoryPool pool)
 
 static void await_one(const struct hook_call *call, struct memory_source source)
 {
-    double limit = shim_settings.sync_timeout > 0 ? shim_settings.sync_timeout : INFINITY;
+    double limit = settings_longest_wait(&shim_settings);
     if (!waiting_since_ns) {
         waiting_since_ns = thread_now_ns();
         counter_bump(COUNTER_WAITS);

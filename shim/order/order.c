@@ -284,17 +284,6 @@ struct clock *order_begin_own_wait(const struct stream_info *stream)
     return wait;
 }
 
-void order_end_likely_wait(struct clock *wait, bool succeeded)
-{
-    if (!wait)
-        return;
-    spin_lock_take(&lock);
-    if (succeeded)
-        lanes_excuse(wait);
-    clock_release(wait);
-    spin_lock_release(&lock);
-}
-
 struct clock *order_begin_context_wait(const struct context_ref *contexts, int count)
 {
     return begin_wait(is_in_any_context, &(struct context_set){contexts, count});
@@ -313,15 +302,25 @@ struct clock *order_begin_event_wait(CUevent handle)
     return wait;
 }
 
-void order_end_wait(struct clock *wait, bool succeeded)
+static void end_wait(struct clock *wait, bool succeeded, void (*settle)(const struct clock *clock))
 {
     if (!wait)
         return;
     spin_lock_take(&lock);
     if (succeeded)
-        lanes_await(wait);
+        settle(wait);
     clock_release(wait);
     spin_lock_release(&lock);
+}
+
+void order_end_wait(struct clock *wait, bool succeeded)
+{
+    end_wait(wait, succeeded, lanes_await);
+}
+
+void order_end_likely_wait(struct clock *wait, bool succeeded)
+{
+    end_wait(wait, succeeded, lanes_excuse);
 }
 
 void order_allocate(const struct stream_info *stream, const struct arrival *arrival)

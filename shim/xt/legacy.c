@@ -7,8 +7,6 @@
 #include "shim/registry/peers.h"
 #include "shim/registry/pools.h"
 
-#include <math.h>
-
 /* Legacy memory would not have the access that the program gave other devices. */
 static bool is_shared(CUmemoryPool pool, int device)
 {
@@ -35,7 +33,7 @@ static bool may_replace(CUmemoryPool pool, const struct stream_info *stream)
 static bool reclaim_frees(CUstream stream)
 {
     uint64_t started_ns = thread_now_ns();
-    double limit = shim_settings.sync_timeout > 0 ? shim_settings.sync_timeout : INFINITY;
+    double limit = settings_longest_wait(&shim_settings);
     while (DRIVER(cuStreamQuery, stream) == CUDA_ERROR_NOT_READY) {
         if (!thread_wait_on(started_ns, limit))
             return false;
