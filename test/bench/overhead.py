@@ -246,7 +246,7 @@ def main() -> int:
         "--rows", nargs="+", choices=ROW_NAMES, default=ROW_NAMES, help="of the part torch"
     )
     parser.add_argument(
-        "--allocators", nargs="+", choices=ALLOCATORS, default=["native"], help="PyTorch's"
+        "--allocators", nargs="+", choices=ALLOCATORS, default=ALLOCATORS, help="PyTorch's"
     )
     parser.add_argument("--quick", action="store_true", help="toy sizes, to try the benchmark out")
     options = parser.parse_args()

@@ -40,7 +40,7 @@ def steps(run, tmp_path):
     (tmp_path / "compute-sanitizer").chmod(0o755)
     env = {"PYTHONPATH": tmp_path, "PATH": tmp_path}
     return lambda *rows, says="": overhead(
-        run, "torch", "--rows", *rows, env=env | {"SANITIZER_SAYS": says}
+        run, "torch", "--allocators=native", "--rows", *rows, env=env | {"SANITIZER_SAYS": says}
     )
 
 
