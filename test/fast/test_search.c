@@ -102,6 +102,14 @@ Test(search, a_left_solve_moves_long_columns_in_small_parts)
     cr_assert_geq(plan.layout.width, 1024);
 }
 
+Test(search, a_transposed_pageable_input_arrives_in_panels)
+{
+    plan_for("dgemm", large, "azp", 1, AMPLE);
+    cr_assert_eq(plan.layout.kind, LAYOUT_HEADED);
+    cr_assert_eq(plan.layout.head_cut.chunk, plan.layout.band);
+    cr_assert_lt(plan.layout.head_cut.depth, large[AXIS_K]);
+}
+
 Test(search, out_of_core_traffic_stays_low)
 {
     for (size_t i = 0; i < COUNT_OF(routines); i++) {

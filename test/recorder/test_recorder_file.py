@@ -96,6 +96,11 @@ def test_the_use_of_each_pool_is_kept(run):
     assert use == {"pool": (0, 2, MIB, 3 * MIB), "legacy": (0, 2, 2 * MIB, 3 * MIB)}
 
 
+def test_each_allocation_counts_for_its_own_pool(run):
+    _, path = record(run, "two_pools", "end/kill", size=0, check=False)
+    assert sorted(p["live_bytes"] for p in snapshot(path)["pools"]) == [2 * MIB, 3 * MIB]
+
+
 @pytest.mark.sim_only
 def test_warnings_and_hazards_keep_their_counts(run):
     result, path = record(run, "overruns/3", "end/kill", settings={"POOL": "x"}, check=False)

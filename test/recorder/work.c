@@ -86,6 +86,26 @@ static const char *memory(const char *const *parameters)
     return "done";
 }
 
+/* Takes 2 blocks from the default pool and 3 from another, by turns and by both routes. */
+static const char *two_pools(const char *const *parameters)
+{
+    (void)parameters;
+    CUmemoryPool usual, other;
+    CUdeviceptr block;
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CHECK_OK(cuDeviceGetDefaultMemPool(&usual, 0));
+    CHECK_OK(cuMemPoolCreate(&other, &properties));
+    CHECK_OK(cuMemAllocAsync(&block, BYTES, NULL));
+    CHECK_OK(cuMemAllocFromPoolAsync(&block, BYTES, other, NULL));
+    CHECK_OK(cuMemAllocAsync(&block, BYTES, NULL));
+    CHECK_OK(cuDeviceSetMemPool(0, other));
+    CHECK_OK(cuMemAllocAsync(&block, BYTES, NULL));
+    CHECK_OK(cuMemAllocAsync(&block, BYTES, NULL));
+    CHECK_OK(cuDeviceSetMemPool(0, usual));
+    return "done";
+}
+
 /* Queues 3 kernels and then 2 on one stream, and 4 on another, and waits for some. */
 static const char *waits(const char *const *parameters)
 {
@@ -235,6 +255,7 @@ const struct scenario scenarios[] = {
     {"products", products},
     {"overruns", overruns},
     {"memory", memory},
+    {"two_pools", two_pools},
     {"waits", waits},
     {"streams", streams},
     {"queries", queries},

@@ -158,6 +158,21 @@ Test(order, launches_of_one_graph_take_turns)
     order_forget_graph(HANDLE(200));
 }
 
+/* Nobody searches in between, so all of it is still in the journal. */
+Test(order, a_wait_for_one_stream_leaves_the_accesses_of_another)
+{
+    touch(1, MATRIX, USE_WRITE);
+    touch(2, MATRIX + 8, USE_WRITE);
+    struct clock *early = begin_wait(2);
+    touch(2, MATRIX + 16, USE_WRITE);
+    order_end_wait(begin_wait(1), true);
+    order_end_wait(early, true);
+    struct conflict conflict = conflict_of(true, false);
+    cr_assert_eq(conflict.streams, 1);
+    cr_assert_eq(conflict.work[0].what.access.region.start, MATRIX + 16);
+    cr_assert_eq(pending_count(), 1);
+}
+
 Test(order, a_stream_that_is_never_awaited_takes_bounded_room_and_hides_no_other)
 {
     touch(1, MATRIX, USE_WRITE);

@@ -276,6 +276,17 @@ static struct cached *new_item(const struct context_ref *context)
     return item;
 }
 
+Test(cache, the_oldest_item_can_be_taken)
+{
+    struct context_ref context = new_context(1, 0);
+    struct cached *older = new_item(&context), *newer = new_item(&context);
+    cache_give_back(older);
+    cache_give_back(newer);
+    cr_expect_eq(cache_take_oldest(&counted), older);
+    cr_expect_eq(cache_take_oldest(&counted), newer);
+    cr_expect_null(cache_take_oldest(&counted));
+}
+
 Test(cache, limits_hold)
 {
     struct context_ref context = new_context(1, 0);
