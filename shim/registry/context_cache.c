@@ -17,17 +17,39 @@ static struct spin_lock lock; /* rank 4: the shelves, and each struct cached on 
 static struct shelf {
     struct cached *idle, *busy; /* the latest first */
     int idle_count;
-} shelves[KIND_COUNT];
+} shelves[KIND_COUNT], fence_shelves[MAX_DEVICES];
 
-static struct shelf *shelf_of(unsigned kinds)
+/* Fences come in hundreds, so no device has to look through another's. */
+static struct shelf *shelf_of(unsigned kind, int device)
 {
-    return &shelves[__builtin_ctz(kinds)];
+    return kind == CACHE_FENCES && device_bit(device) ? &fence_shelves[device]
+                                                      : &shelves[__builtin_ctz(kind)];
+}
+
+static struct shelf *home_of(const struct cached *item)
+{
+    return shelf_of(item->kind->bit, item->context.device);
+}
+
+/* Steps through the shelves that may hold items of some kinds and devices. */
+struct tour {
+    unsigned kinds;
+    device_set devices;
+};
+
+static struct shelf *next_shelf(struct tour *tour)
+{
+    unsigned kind = tour->kinds & -tour->kinds;
+    if (kind == CACHE_FENCES && tour->devices)
+        return shelf_of(kind, device_set_take(&tour->devices));
+    tour->kinds -= kind;
+    return kind ? shelf_of(kind, NO_DEVICE) : NULL;
 }
 
 /* From the list that it is in, if any, to the front of another, if any. */
 static void move(struct cached *item, struct cached **list)
 {
-    struct shelf *shelf = shelf_of(item->kind->bit);
+    struct shelf *shelf = home_of(item);
     shelf->idle_count += (list == &shelf->idle) - item->is_idle;
     item->is_idle = list == &shelf->idle;
     if (item->link && (*item->link = item->next))
@@ -48,7 +70,7 @@ static bool is_orphan(const struct cached *item)
 bool cache_add(const struct cache_kind *kind, const struct context_ref *context,
                struct cached *item)
 {
-    struct shelf *shelf = shelf_of(kind->bit);
+    struct shelf *shelf = shelf_of(kind->bit, context->device);
     int count = 0;
     *item =
         (struct cached){.kind = kind,
@@ -86,7 +108,7 @@ static struct cached *first_match(struct cached *item, const struct context_ref 
 void *cache_take(const struct cache_kind *kind, const struct context_ref *context,
                  const void *wanted)
 {
-    struct shelf *shelf = shelf_of(kind->bit);
+    struct shelf *shelf = shelf_of(kind->bit, context ? context->device : NO_DEVICE);
     spin_lock_take(&lock);
     struct cached *item = first_match(shelf->idle, context, wanted);
     if (!item && kind->shared)
@@ -99,11 +121,12 @@ void *cache_take(const struct cache_kind *kind, const struct context_ref *contex
 
 void *cache_take_oldest(const struct cache_kind *kind)
 {
-    struct shelf *shelf = shelf_of(kind->bit);
+    struct shelf *shelf = shelf_of(kind->bit, NO_DEVICE);
+    struct cached *item = NULL;
     spin_lock_take(&lock);
-    struct cached *item = shelf->idle;
-    while (item && item->next)
-        item = item->next;
+    for (struct cached *older = shelf->idle; (older = first_match(older, NULL, NULL));
+         older = older->next)
+        item = older;
     if (item && item->users++ == 0)
         move(item, &shelf->busy);
     spin_lock_release(&lock);
@@ -113,7 +136,7 @@ void *cache_take_oldest(const struct cache_kind *kind)
 void *cache_find_busy(const struct cache_kind *kind, const void *wanted)
 {
     spin_lock_take(&lock);
-    struct cached *item = first_match(shelf_of(kind->bit)->busy, NULL, wanted);
+    struct cached *item = first_match(shelf_of(kind->bit, NO_DEVICE)->busy, NULL, wanted);
     spin_lock_release(&lock);
     return item;
 }
@@ -134,7 +157,7 @@ static size_t bytes_kept(const struct context_ref *context)
 bool cache_try_keep(struct cached *item, size_t bytes)
 {
     const struct cache_kind *kind = item->kind;
-    struct shelf *shelf = shelf_of(kind->bit);
+    struct shelf *shelf = home_of(item);
     int idle = 0;
     spin_lock_take(&lock);
     item->bytes = bytes;
@@ -178,7 +201,7 @@ static void dispose(struct cached *item)
     if (hold == CONTEXT_CLOSING) {
         item->users = 0;
         item->retiring = false;
-        move_locked(item, &shelf_of(kind->bit)->idle);
+        move_locked(item, &home_of(item)->idle);
         return;
     }
     if (hold == CONTEXT_HELD && !kind->needs_context_current) {
@@ -228,15 +251,17 @@ static bool release_shelf(struct shelf *shelf, device_set devices, bool retire)
 
 void cache_release(enum cache_kinds kinds, device_set devices)
 {
-    for (unsigned left = kinds; left; left &= left - 1)
-        release_shelf(shelf_of(left), devices, false);
+    struct tour tour = {kinds, devices};
+    for (struct shelf *shelf; (shelf = next_shelf(&tour));)
+        release_shelf(shelf, devices, false);
 }
 
 void cache_drain(enum cache_kinds kinds, device_set devices)
 {
     uint64_t since = thread_now_ns();
-    for (unsigned left = kinds; left; left &= left - 1)
-        for (bool first = true; release_shelf(shelf_of(left), devices, first); first = false)
+    struct tour tour = {kinds, devices};
+    for (struct shelf *shelf; (shelf = next_shelf(&tour));)
+        for (bool first = true; release_shelf(shelf, devices, first); first = false)
             thread_back_off(thread_now_ns() - since);
 }
 
@@ -244,10 +269,11 @@ device_set cache_devices(enum cache_kinds kinds, device_set among, bool busy_too
 {
     device_set found = 0;
     spin_lock_take(&lock);
-    for (unsigned left = kinds; left; left &= left - 1) {
-        for (const struct cached *item = shelf_of(left)->idle; item; item = item->next)
+    struct tour tour = {kinds, among};
+    for (const struct shelf *shelf; (shelf = next_shelf(&tour));) {
+        for (const struct cached *item = shelf->idle; item; item = item->next)
             found |= item->devices & among ? item->devices : 0;
-        for (const struct cached *item = shelf_of(left)->busy; item && busy_too; item = item->next)
+        for (const struct cached *item = shelf->busy; item && busy_too; item = item->next)
             found |= item->devices & among ? item->devices : 0;
     }
     spin_lock_release(&lock);
@@ -258,4 +284,5 @@ AFTER_FORK(reset_cache)
 {
     spin_lock_reset(&lock);
     memset(shelves, 0, sizeof shelves);
+    memset(fence_shelves, 0, sizeof fence_shelves);
 }

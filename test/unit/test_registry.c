@@ -285,6 +285,26 @@ Test(cache, the_oldest_item_can_be_taken)
     cr_expect_eq(cache_take_oldest(&counted), older);
     cr_expect_eq(cache_take_oldest(&counted), newer);
     cr_expect_null(cache_take_oldest(&counted));
+    cache_give_back(older);
+    older->retiring = true;
+    cr_expect_null(cache_take_oldest(&counted));
+}
+
+Test(cache, the_fences_of_each_device_are_found_and_released_apart)
+{
+    static const struct cache_kind fences = {.bit = CACHE_FENCES, .destroy = count_destroyed};
+    struct context_ref contexts[] = {new_context(1, 0), new_context(2, 5)};
+    for (int i = 0; i < 2; i++) {
+        struct cached *item = calloc(1, sizeof *item);
+        cache_add(&fences, &contexts[i], item);
+        cache_give_back(item);
+    }
+    cr_expect_eq(cache_devices(CACHE_EVERYTHING, ALL_DEVICES, false),
+                 device_bit(0) | device_bit(5));
+    cache_release(CACHE_EVERYTHING, device_bit(5));
+    cr_expect_eq(destroyed, 1);
+    cr_expect_null(cache_take(&fences, &contexts[1], NULL));
+    cr_expect_not_null(cache_take(&fences, &contexts[0], NULL));
 }
 
 Test(cache, limits_hold)
