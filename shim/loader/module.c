@@ -161,3 +161,15 @@ bool module_holds_constant(const void *address)
 {
     return dl_iterate_phdr(find_constant, (void *)address) != 0;
 }
+
+static atomic_uint unloads;
+
+void module_note_unload(void)
+{
+    unloads++;
+}
+
+unsigned module_unload_count(void)
+{
+    return atomic_load_explicit(&unloads, memory_order_relaxed);
+}

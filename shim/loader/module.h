@@ -41,4 +41,8 @@ void module_mark_inherited(elf_name_test accepts);
 /* Stops the libraries in use from being unloaded. Clears dlerror. */
 void module_pin_used(void);
 
+/* Counts each dlclose that the shim sees. The loader's own count takes its lock to read. */
+void module_note_unload(void);
+unsigned module_unload_count(void);
+
 #endif

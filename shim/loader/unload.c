@@ -32,6 +32,7 @@ __attribute__((visibility("default"))) int dlclose(void *handle)
     errno = caller_errno;
     int status = ((__typeof__(&dlclose))startup_find_next("dlclose", &next))(handle);
     iteration_after_unload();
+    module_note_unload();
     return status;
 }
 

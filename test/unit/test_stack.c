@@ -1,6 +1,9 @@
 #include "tracer/stack/stack.h"
 
+#include "shim/loader/module.h"
+
 #include <criterion/criterion.h>
+#include <dlfcn.h>
 #include <pthread.h>
 
 #define FRAME __attribute__((noipa)) static
@@ -60,6 +63,35 @@ Test(stack, a_stack_that_is_known_again_is_the_one_that_was_walked)
     for (volatile int round = 0; round < 2; round++)
         capture_all(stacks[round]);
     cr_assert_arr_eq(stacks[1], stacks[0], sizeof stacks[0]);
+}
+
+static const struct stack *relayed;
+
+FRAME void capture_relayed(void)
+{
+    relayed = stack_capture(__builtin_return_address(0));
+    __asm__ volatile("");
+}
+
+/* The two have the same code, but a walk ends in the first, which has no tables. */
+Test(stack, a_library_in_the_place_of_an_unloaded_one_is_walked_anew)
+{
+    const char *const names[] = {"librelay_without_tables.so", "librelay_with_tables.so"};
+    void (*relays[2])(void (*)(void));
+    int depths[2];
+    for (volatile int i = 0; i < 2; i++) {
+        void *plugin = dlopen(names[i], RTLD_NOW);
+        cr_assert_not_null(plugin, "%s", dlerror());
+        *(void **)&relays[i] = dlsym(plugin, "relay");
+        relays[i](capture_relayed);
+        depths[i] = relayed->count;
+        dlclose(plugin);
+        module_note_unload();
+    }
+    if (relays[0] != relays[1])
+        cr_skip_test("the second was loaded elsewhere");
+    cr_assert_eq(depths[0], 1);
+    cr_assert_gt(depths[1], 2);
 }
 
 Test(stack, past_the_budget_a_new_stack_keeps_its_inner_frames)

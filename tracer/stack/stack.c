@@ -1,6 +1,7 @@
 #include "tracer/stack/stack.h"
 
 #include "shim/base/lock.h"
+#include "shim/loader/module.h"
 #include "tracer/stack/key_cache.h"
 #include "tracer/stack/passthrough.h"
 #include "tracer/stack/trails.h"
@@ -157,6 +158,8 @@ static struct kept *walk(const struct registers *start, const void *site, struct
     kept = find_or_keep(seen, WHOLE_BYTES);
     if (kept)
         return kept;
+    if (kept_bytes < WHOLE_BYTES)
+        sight->trail.count = -1; /* the heap may have room for all of it next time */
     if (seen->count > SHORT_FRAMES)
         seen->count = SHORT_FRAMES;
     if (seen->script_count > SHORT_SCRIPT_FRAMES)
@@ -181,8 +184,10 @@ const struct stack *stack_capture(const void *site)
         return stack_of_site(site);
     struct registers start = unwind_own_registers();
     uint64_t script = script_key();
+    /* Other code may have taken the place of some that was unloaded. */
+    uint64_t code = start.pc ^ (uint64_t)module_unload_count() << 32;
     /* The depth tells most stacks apart. Threads differ in it by whole pages. */
-    uint64_t key = key_mix((uintptr_t)site ^ start.sp << (64 - PAGE_BITS), script ^ start.pc);
+    uint64_t key = key_mix((uintptr_t)site ^ start.sp << (64 - PAGE_BITS), script ^ code);
     const struct stack *stack = script == SCRIPT_NO_KEY ? NULL : trails_find(&start, &key);
     return stack ? stack : walk_and_remember(&start, site, script, key);
 }
