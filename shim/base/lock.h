@@ -1,6 +1,6 @@
-/* The library's locks. A thread that holds one cannot be cancelled, and the hooks pass its calls
- * straight on: such a call comes from a signal handler or a profiler's callback, which would
- * otherwise wait for the lock that its own thread holds.
+/* The library's locks. A thread that holds one acts on no deferred cancellation, and the hooks pass
+ * its calls straight on: such a call comes from a signal handler or a profiler's callback, which
+ * would otherwise wait for the lock that its own thread holds.
  *
  * Each lock and turn states its rank, and a thread takes one only if it holds none of that rank or
  * a later one. ThreadSanitizer reports two mutexes that are taken in both orders.

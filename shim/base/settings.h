@@ -31,10 +31,10 @@ enum {
     SETTINGS_PATH_MAX = 4096
 };
 
-/* Outside MODE_FIX, sync, sync_operands and fast are false and pool is POOL_AUTO, whatever was set.
- */
 #define DEFAULT_CACHE_LIMIT ((size_t)256 << 20)
 
+/* Outside MODE_FIX, sync, sync_operands and fast are false and pool is POOL_AUTO, whatever was set.
+ */
 struct settings {
     enum shim_mode mode;
     bool scope_all; /* every launch, copy, allocation and free, and not only Xt's calls */

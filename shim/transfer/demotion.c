@@ -24,8 +24,9 @@ static bool can_demote(void)
 
 static void demote(const char *start, size_t size)
 {
+    /* cldemote (%rdi), which older assemblers do not know. */
     for (size_t at = 0; at < size; at += CACHE_LINE)
-        __asm__ volatile("cldemote (%0)" ::"r"(start + at));
+        __asm__ volatile(".byte 0x0f, 0x1c, 0x07" ::"D"(start + at));
 }
 #else
 static bool can_demote(void)
