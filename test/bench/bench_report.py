@@ -71,9 +71,9 @@ def markdown(results: Results) -> str:
         )
     if results["cases"]:
         others = list(dict.fromkeys(k for row in results["cases"] for k in row.get("against", ())))
-        head = ["Case", "Fast", "First call", "Memory kept", "Floor", "Stock", "Hand-tuned", *others]
+        head = ["Case", "Fast", "First call", "Memory kept", "Floor", "Stock", "Hand-tuned"]
         lines = [case_line(row, others) for row in results["cases"]]
-        parts.append(table([*head, "Result (target)"], lines))
+        parts.append(table([*head, *others, "Result (target)"], lines))
     if blas := results.get("nvblas"):
         names = {"openblas": "OpenBLAS", "nvblas": "NVBLAS", "fast": "NVBLAS, XTFIX_FAST=1"}
         lines = [[v, figure(blas[k]["ms"]), figure(blas[k]["first_ms"])] for k, v in names.items()]

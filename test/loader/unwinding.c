@@ -50,7 +50,8 @@ FRAME const char *fault_of_trails(const void *first)
     own->depth = unwind_from(&start, first, UNWIND_TO_START, own->frames, LIMIT, &own->trail);
     for (const struct walked *other = walks; other < own; other++) {
         if (other->trail.count >= 0 && unwind_follows(&start, &other->trail, &turn) &&
-            (other->depth != own->depth || memcmp(other->frames, own->frames, sizeof own->frames)))
+            (other->depth != own->depth ||
+             memcmp(other->frames, own->frames, sizeof own->frames) != 0))
             return "followed another stack's trail";
     }
     if (own->trail.count < 0)
