@@ -37,8 +37,8 @@ shim_tuning = []
 shim_whole_program = []
 if get_option('optimise_entries')
   shim_tuning = cc.get_supported_arguments('-mtune=icelake-server')
-  if cc.get_id() == 'gcc'
-    # gcc 12 then sees dangling pointers where there are none.
+  if cc.get_id() == 'gcc' and cc.version().version_compare('>=12')
+    # Only a plain -flto undoes -fno-lto. gcc 12 then sees dangling pointers where there are none.
     shim_whole_program = ['-flto', '-flto=auto', '-ffat-lto-objects', '-Wno-dangling-pointer']
     add_project_link_arguments('-fno-lto', language: 'c')
   endif

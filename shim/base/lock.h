@@ -46,8 +46,8 @@ static inline bool thread_holds_lock(void)
     return locks_held != 0;
 }
 
-/* For work that costs no more than a mutex would. Nothing under it may be a cancellation point or
- * call the driver. All zeros is unlocked. */
+/* For work that nearly always costs no more than a mutex would. Nothing under it may be a
+ * cancellation point or call the driver. All zeros is unlocked. */
 struct spin_lock {
     atomic_bool is_taken;
 };

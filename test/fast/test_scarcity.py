@@ -52,6 +52,13 @@ def test_the_program_gets_the_memory_that_the_shim_keeps(run, backend, memory):
 
 
 @pytest.mark.sim_only
+def test_the_program_gets_the_memory_of_a_raised_cache_limit(run):
+    steps = ["crew/1", "call/zsymm/4200x1/z/pageable", "leave/2/legacy"]
+    result = run_steps(run, *steps, settings=FAST | {"CACHE_LIMIT": "1G"})
+    assert result.counters["fast"] == 1
+
+
+@pytest.mark.sim_only
 @pytest.mark.parametrize("kind", ["plain", "xt"])
 def test_the_program_can_make_a_handle(run, kind):
     result = run_steps(run, "crew/1", "leave/82/legacy", SMALL, f"handle/{kind}")
