@@ -68,16 +68,6 @@ static bool could_ever_fit(int device, size_t bytes)
     return false;
 }
 
-/* NULL unless the call is a stream-ordered allocation. */
-static CUmemoryPool pool_of(struct hook_call *call)
-{
-    CUmemoryPool pool = call->event.pool;
-    if (call->event.kind != EVENT_POOL_ALLOCATE || !registry_stream_of(call) ||
-        (!pool && DRIVER(cuDeviceGetMemPool, &pool, call->stream.context.device) != CUDA_SUCCESS))
-        return NULL;
-    return pool;
-}
-
 /* Finds whose frees could help the call. False if nobody's. */
 static bool find_source(struct hook_call *call, CUmemoryPool pool, struct memory_source *source)
 {
@@ -102,7 +92,7 @@ bool shortage_relieve(struct hook_call *call, int repeats)
     struct memory_source source;
     driver_scope_open(&scope);
     delayed_make_due(true);
-    CUmemoryPool pool = pool_of(call);
+    CUmemoryPool pool = registry_pool_of(call);
     if (!has_made_some() && find_source(call, pool, &source) && delayed_any_of(source) &&
         !hand_to_own_stream(call, pool))
         await_one(call, source);

@@ -63,6 +63,15 @@ int registry_allocating_device(struct hook_call *call)
     return known ? call->stream.context.device : NO_DEVICE;
 }
 
+CUmemoryPool registry_pool_of(struct hook_call *call)
+{
+    CUmemoryPool pool = call->event.pool;
+    if (call->event.kind != EVENT_POOL_ALLOCATE || !registry_stream_of(call) ||
+        (!pool && DRIVER(cuDeviceGetMemPool, &pool, call->stream.context.device) != CUDA_SUCCESS))
+        return NULL;
+    return pool;
+}
+
 static CUcontext context_of_green(CUgreenCtx green)
 {
     CUcontext context;

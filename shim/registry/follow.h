@@ -19,6 +19,9 @@ const struct context_ref *registry_ending_context(struct hook_call *call);
 /* The device that an allocation takes memory from; NO_DEVICE where that is not known. */
 int registry_allocating_device(struct hook_call *call);
 
+/* The pool that a stream-ordered allocation asks; NULL for any other call. */
+CUmemoryPool registry_pool_of(struct hook_call *call);
+
 /* Xt makes four streams a call. cuBLAS finishes the work on its own streams, or joins it to the
  * caller's, so a wait needs no record of them. */
 bool registry_skips_streams_of(const struct hook_call *call);

@@ -2,7 +2,6 @@
 
 #include "shim/base/fork.h"
 #include "shim/base/thread.h"
-#include "shim/cuda/driver.h"
 #include "shim/registry/follow.h"
 #include "shim/registry/pointer.h"
 #include "shim/registry/streams.h"
@@ -114,21 +113,11 @@ static unsigned ask_account(const struct hook_call *call, struct pool *pool)
     return note ? account_of(note) : 0;
 }
 
-/* NULL unless the call took memory straight from a pool. This costs less than asking about it. */
-static CUmemoryPool pool_of(struct hook_call *call)
-{
-    const struct call_event *event = &call->event;
-    CUmemoryPool pool = event->pool;
-    if (event->kind != EVENT_POOL_ALLOCATE || event->replaced || captures_open_anywhere())
-        return NULL;
-    if (!pool && registry_stream_of(call))
-        (void)DRIVER(cuDeviceGetMemPool, &pool, call->stream.context.device);
-    return pool;
-}
-
+/* Asking for the call's pool costs less than asking about its pointer. */
 static unsigned find_account(struct hook_call *call, enum call_origin origin)
 {
-    CUmemoryPool handle = origin == ORIGIN_PROGRAM ? pool_of(call) : NULL;
+    bool is_plain = origin == ORIGIN_PROGRAM && !call->event.replaced && !captures_open_anywhere();
+    CUmemoryPool handle = is_plain ? registry_pool_of(call) : NULL;
     uint64_t last = last_pool;
     if (handle && last / MAX_ACCOUNTS == (uintptr_t)handle)
         return last % MAX_ACCOUNTS;
