@@ -6,10 +6,7 @@
 
 static void destroy(void *fence)
 {
-    struct driver_scope scope;
-    driver_scope_open(&scope);
     (void)DRIVER(cuEventDestroy_v2, ((struct fence *)fence)->event);
-    driver_scope_close(&scope);
 }
 
 /* Creating and destroying an event would be most of the cost of an idle wait. A cure takes one for

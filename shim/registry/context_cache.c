@@ -205,7 +205,9 @@ static void dispose(struct cached *item)
         return;
     }
     if (hold == CONTEXT_HELD && !kind->needs_context_current) {
+        driver_scope_open(&scope);
         kind->destroy(item);
+        driver_scope_close(&scope);
     } else if (hold == CONTEXT_HELD &&
                driver_scope_open_in(&scope, item->context.handle) == CUDA_SUCCESS) {
         kind->destroy(item);

@@ -1,6 +1,6 @@
 /* The CUDA objects that the shim keeps from one call to the next. An item is busy from when it is
  * added or taken until it is given back. One whose context has gone is freed without a CUDA call.
- * Whatever may destroy an item runs inside a driver scope. */
+ * An item is destroyed inside a driver scope. */
 #ifndef XTFIX_REGISTRY_CONTEXT_CACHE_H
 #define XTFIX_REGISTRY_CONTEXT_CACHE_H
 
@@ -50,10 +50,10 @@ bool cache_add(const struct cache_kind *kind, const struct context_ref *context,
 /* A matching item of a context that is known to be alive, or with NULL of any; or NULL. */
 void *cache_take(const struct cache_kind *kind, const struct context_ref *context,
                  const void *wanted);
+void *cache_find_busy(const struct cache_kind *kind, const void *wanted);
 
 /* The item of any context that has been idle longest; or NULL. */
 void *cache_take_oldest(const struct cache_kind *kind);
-void *cache_find_busy(const struct cache_kind *kind, const void *wanted);
 
 /* Gives back an item that now has `bytes`. False if that would pass a limit: it then stays busy. */
 bool cache_try_keep(struct cached *item, size_t bytes);
