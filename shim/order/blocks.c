@@ -130,9 +130,7 @@ struct block *blocks_add(const struct allocation_info *info, CUcontext context)
             return NULL;
         blocks.unused = block->next;
     }
-    memset(block, 0, offsetof(struct block, allocation));
-    block->info = *info;
-    block->context = context;
+    *block = (struct block){*info, .context = context};
     *recent_at(info->base) = block;
     list_as_live(block);
     if (info->kind == MEMORY_PINNED)
@@ -150,8 +148,7 @@ void blocks_mark_freed(struct block *block, const struct work *free, struct mark
     block->free = *free;
     block->info.freed = free->site;
     block->is_freed = true;
-    block->death_tick = death.tick;
-    block->death_lane = death.lane;
+    block->death = death;
     DL_APPEND(blocks.freed, block);
     if (++blocks.freed_count > MAX_FREED)
         forget(blocks.freed);
@@ -161,6 +158,7 @@ void blocks_revive(struct block *block)
 {
     unlist(block);
     block->is_freed = false;
+    block->death = (struct mark){0};
     block->info.freed = NULL;
     list_as_live(block);
 }

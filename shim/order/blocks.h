@@ -23,19 +23,13 @@ struct block {
     device_set readers, writers;
     CUcontext context;          /* the one that it ends with, or NULL */
     struct order_hazard *stray; /* work on an earlier owner of its bytes may land in it */
-    struct work allocation;
-    union {
-        struct tree_node by_context; /* while it lives */
-        struct {
-            struct block *prev, *next; /* among the freed, oldest first */
-            uint64_t death_tick;       /* 0 unless it was freed on a stream */
-            int death_lane;
-        };
-    };
-    struct work free;
+    struct work allocation, free;
+    struct mark death;           /* zeros unless it was freed on a stream */
+    struct tree_node by_context; /* while it lives */
+    struct block *prev, *next;   /* among the freed, oldest first */
 };
 
-/* Replaces whatever it overlaps. The caller sets `allocation`. NULL when out of memory. */
+/* Replaces whatever it overlaps. NULL when out of memory. */
 struct block *blocks_add(const struct allocation_info *info, CUcontext context);
 void blocks_forget_range(uintptr_t start, size_t size);
 
@@ -66,13 +60,6 @@ static inline uintptr_t block_end(const struct block *block)
 static inline bool block_is_freed(const struct block *block)
 {
     return block->is_freed;
-}
-
-/* Zeros unless it has been freed on a stream. */
-static inline struct mark block_death(const struct block *block)
-{
-    return block->is_freed ? (struct mark){.tick = block->death_tick, .lane = block->death_lane}
-                           : (struct mark){0};
 }
 
 void blocks_reset(void);

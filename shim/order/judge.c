@@ -61,8 +61,8 @@ static void add_hazard(const struct judging *judging, enum order_hazard_kind kin
         .kind = kind,
         .certain = certain,
         /* Legacy memory that is freed on a stream stays until a later wait. */
-        .lingers = block->lingers ||
-                   (block->info.kind != MEMORY_POOL && !lanes_is_awaited(block_death(block))),
+        .lingers =
+            block->lingers || (block->info.kind != MEMORY_POOL && !lanes_is_awaited(block->death)),
         .later = {*judging->what, *judging->at->stream},
         .earlier = *earlier,
         .memory = block->info,
@@ -86,7 +86,7 @@ static void judge_freed(const struct judging *judging, enum order_hazard_kind ki
     const struct block *block = judging->block;
     struct party free = {.what = whole_block(block, USE_FREE, &block->free)};
     enum grade grade = grade_use(&judging->what->access);
-    add_hazard(judging, kind, block->death_tick ? with_doubt(grade, block->death_tick) : grade,
+    add_hazard(judging, kind, block->death.tick ? with_doubt(grade, block->death.tick) : grade,
                &free);
 }
 
