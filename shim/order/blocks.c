@@ -1,5 +1,6 @@
 #include "shim/order/blocks.h"
 
+#include "shim/base/address_filter.h"
 #include "shim/base/index.h"
 #include "shim/base/tables.h"
 
@@ -21,7 +22,8 @@ static struct {
     int freed_count;
     /* Records are reused and never freed, so a stale entry of `recent` is safe to read. */
     struct block *unused;
-    struct block *recent[1 << RECENT_BITS];
+    _Atomic(struct block *) recent[1 << RECENT_BITS];
+    struct address_filter ever_held;
     struct block elsewhere;
 } blocks;
 
@@ -41,22 +43,45 @@ bool blocks_any_pinned(void)
     return blocks.any_pinned;
 }
 
-static struct block **recent_at(uintptr_t address)
+static _Atomic(struct block *) *recent_place(uintptr_t address)
 {
-    return &blocks.recent[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+    return &blocks.recent[table_place(address, RECENT_BITS)];
+}
+
+static struct block *recent_at(uintptr_t address)
+{
+    return atomic_load_explicit(recent_place(address), memory_order_relaxed);
+}
+
+static void note_recent(uintptr_t address, struct block *block)
+{
+    atomic_store_explicit(recent_place(address), block, memory_order_relaxed);
+}
+
+bool blocks_may_hold(uintptr_t address)
+{
+    return address_filter_may_hold(&blocks.ever_held, address);
+}
+
+void blocks_expect(uintptr_t address, enum block_part part)
+{
+    const char *block = (const char *)recent_at(address);
+    for (size_t at = 0; block && at < part; at += _Alignof(struct block))
+        __builtin_prefetch(block + at, 1);
 }
 
 struct block *blocks_find(uintptr_t address)
 {
-    uintptr_t lowest, end;
-    blocks_bounds(&lowest, &end);
-    if (address < lowest || address >= end)
+    if (!blocks_may_hold(address))
         return NULL;
-    struct block **recent = recent_at(address);
-    if (holds(*recent, address))
-        return *recent;
-    struct block *block = index_at_most(&blocks.by_address, address);
-    return holds(block, address) ? *recent = block : NULL;
+    struct block *block = recent_at(address);
+    if (holds(block, address))
+        return block;
+    block = index_at_most(&blocks.by_address, address);
+    if (!holds(block, address))
+        return NULL;
+    note_recent(address, block);
+    return block;
 }
 
 struct block *blocks_first_in(uintptr_t start, uintptr_t end)
@@ -98,10 +123,26 @@ static void forget(struct block *block)
     LL_PREPEND(blocks.unused, block);
 }
 
+/* Forgets the blocks that overlap a range, but for one that starts with it, which it returns. */
+static struct block *clear_range(uintptr_t start, size_t size)
+{
+    struct block *block = recent_at(start);
+    if (block && block->info.base == start && block->info.size >= size)
+        return block;
+    while ((block = index_at_most(&blocks.by_address, start + size - 1)) &&
+           block_end(block) > start) {
+        if (block->info.base == start)
+            return block;
+        forget(block);
+    }
+    return NULL;
+}
+
 void blocks_forget_range(uintptr_t start, size_t size)
 {
-    for (struct block *block; (block = blocks_first_in(start, start + size));)
-        forget(block);
+    struct block *first = size > 0 ? clear_range(start, size) : NULL;
+    if (first)
+        forget(first);
 }
 
 static struct block *first_unused(void)
@@ -116,22 +157,22 @@ static struct block *first_unused(void)
 
 struct block *blocks_add(const struct allocation_info *info, CUcontext context)
 {
+    if (info->size == 0)
+        return NULL;
     /* A pool hands out the same address again and again, and then the index need not change. */
-    struct block *block = info->size > 0 ? blocks_find(info->base) : NULL;
-    if (block && block->info.base == info->base) {
-        if (info->size > block->info.size)
-            blocks_forget_range(block_end(block), info->size - block->info.size);
+    struct block *block = clear_range(info->base, info->size);
+    if (block) {
         unlist(block);
         free(block->stray);
     } else {
-        blocks_forget_range(info->base, info->size);
-        block = info->size > 0 ? first_unused() : NULL;
+        block = first_unused();
         if (!block || !index_insert(&blocks.by_address, info->base, block))
             return NULL;
         blocks.unused = block->next;
     }
     *block = (struct block){*info, .context = context};
-    *recent_at(info->base) = block;
+    note_recent(info->base, block);
+    address_filter_add(&blocks.ever_held, info->base, info->size);
     list_as_live(block);
     if (info->kind == MEMORY_PINNED)
         blocks.any_pinned = true;

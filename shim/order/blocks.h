@@ -49,6 +49,17 @@ void blocks_free_context(CUcontext context, const struct work *free);
 /* A word outside these bounds points into no block. They can be read without the lock. */
 void blocks_bounds(uintptr_t *lowest, uintptr_t *end);
 
+/* Slower, and false for far more words. It needs no lock. */
+bool blocks_may_hold(uintptr_t address);
+
+enum block_part {
+    BLOCK_TO_USE = offsetof(struct block, context),
+    BLOCK_WHOLE = sizeof(struct block),
+};
+
+/* Starts to load a block into the CPU's cache, so that several can come at once. With no lock. */
+void blocks_expect(uintptr_t address, enum block_part part);
+
 /* Whether any block has been pinned memory. This too needs no lock. */
 bool blocks_any_pinned(void);
 

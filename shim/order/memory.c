@@ -160,9 +160,7 @@ static bool is_noise(enum evidence evidence, uintptr_t word)
 
 bool memory_passes_over_member(uintptr_t word)
 {
-    uintptr_t lowest, end;
-    blocks_bounds(&lowest, &end);
-    return word - lowest >= end - lowest && is_noise(EVIDENCE_MEMBER, word);
+    return !blocks_may_hold(word) && is_noise(EVIDENCE_MEMBER, word);
 }
 
 static void keep_access(const struct lane *lane, const struct work_access *what,

@@ -1,6 +1,7 @@
 #include "tracer/stack/unwind.h"
 
 #include "shim/base/lock.h"
+#include "shim/base/tables.h"
 #include "tracer/stack/frame_rule.h"
 
 #include <errno.h>
@@ -49,7 +50,7 @@ struct walk {
 /* The slot that has the address or can take it. NULL if there is none. */
 static struct cached_rule *slot_of(uintptr_t address)
 {
-    uintptr_t home = address * 0x9e3779b97f4a7c15U >> (64 - RULE_BITS);
+    uintptr_t home = table_place(address, RULE_BITS);
     for (unsigned probe = 0; probe < MAX_PROBES; probe++) {
         struct cached_rule *slot = &slots[(home + probe) % (1 << RULE_BITS)];
         uintptr_t owner = atomic_load_explicit(&slot->address, memory_order_relaxed);
