@@ -118,6 +118,12 @@ struct call_event {
     CUgraph graph;
 };
 
+/* On return, the memory that an allocating or freeing call is about. */
+static inline const void *event_memory(const struct call_event *event)
+{
+    return event->pointer ? event->pointer : event->made;
+}
+
 /* From the outermost, which is first on entry and last on return. */
 enum subscriber {
     SUBSCRIBER_RECORDER,

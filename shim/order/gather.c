@@ -100,6 +100,7 @@ static bool add_access(void *user, const struct access *access)
         !batch->is_preview && pointer_ask_driver((const void *)access->region.start, &facts) &&
         facts.kind == MEMORY_PAGEABLE)
         return true;
+    blocks_expect(access->region.start, BLOCK_TO_USE);
     *next_access(batch) = *access;
     return true;
 }
@@ -109,10 +110,12 @@ static bool add_word(const void *user, const struct kernel_word *word)
 {
     struct batch *batch = (struct batch *)user;
     uintptr_t address = (uintptr_t)word->value;
-    if (word->type == PARAMETER_VALUE && memory_passes_over_member(address))
+    if (word->type == PARAMETER_VALUE && memory_passes_over_member(address)) {
         batch->may_lack_output |= grade_may_be_output(address);
-    else
+    } else {
+        blocks_expect(address, BLOCK_TO_USE);
         access_set_word(next_access(batch), word);
+    }
     return true;
 }
 
@@ -259,14 +262,14 @@ void gather_failure(const struct hook_call *call)
     order_tell(call, &verdict);
 }
 
-/* Asks the registry, which has seen the call by now. */
 void gather_allocation(struct hook_call *call, bool followed)
 {
     const struct call_event *event = &call->event;
+    blocks_expect((uintptr_t)event->made, BLOCK_WHOLE);
     const struct stream_info *stream =
         event->kind == EVENT_POOL_ALLOCATE ? registry_stream_of(call) : NULL;
     struct allocation record;
-    if (!allocations_find((uintptr_t)(event->pointer ? event->pointer : event->made), &record))
+    if (!registry_allocation_of(call, &record))
         return;
     bool ends_with_context = record.kind != MEMORY_POOL && record.kind != MEMORY_VMM;
     struct arrival arrival = {
@@ -306,6 +309,7 @@ bool gather_free(struct hook_call *call, const struct clock *wait, bool followed
     struct stream_info stream;
     struct work_access free;
     struct verdict verdict;
+    blocks_expect((uintptr_t)call->event.pointer, BLOCK_WHOLE);
     if (!call->event.pointer || !describe_free(call, &stream, &free))
         return false;
     struct step step = {&stream, &free, 1, .verdict = &verdict};

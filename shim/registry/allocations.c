@@ -1,5 +1,6 @@
 #include "shim/registry/allocations.h"
 
+#include "shim/base/address_filter.h"
 #include "shim/base/fork.h"
 #include "shim/base/lock.h"
 #include "shim/base/tables.h"
@@ -12,10 +13,6 @@ enum {
     SHARD_BITS = 7,
     SHARD_COUNT = 1 << SHARD_BITS,
     HISTORY_LENGTH = 32
-};
-enum {
-    REGION_SHIFT = 30,
-    REGION_COUNT = 4096
 };
 
 struct entry {
@@ -64,9 +61,7 @@ static struct lock index_lock; /* rank 5: the index and `nested` */
 static struct tree range_index;
 static _Atomic uint64_t shards_behind[SHARD_COUNT / 64];
 
-/* Whether anything was ever freed, or indexed, in a gigabyte of addresses. Most host pointers, and
- * most words that are no pointers, stop here. */
-static atomic_bool freed_regions[REGION_COUNT], indexed_regions[REGION_COUNT];
+static struct address_filter ever_freed, ever_indexed;
 
 static struct shard *lock_shard(struct shard *shard)
 {
@@ -181,26 +176,34 @@ __attribute__((cold)) static void set_behind(struct shard *shard, bool behind)
     shard->behind = behind;
 }
 
-static allocation_listener on_change;
+static allocation_listener listeners[LEDGER_COUNT];
 
-void allocations_listen(allocation_listener listener)
+void allocations_listen(enum ledger ledger, allocation_listener listener)
 {
-    on_change = listener;
+    listeners[ledger] = listener;
+}
+
+static inline void tell_ledger(const struct allocation *allocation, enum ledger ledger,
+                               enum allocation_change change)
+{
+    if (allocation->accounts[ledger] != 0)
+        listeners[ledger](allocation->accounts[ledger], allocation->size, change);
 }
 
 static inline void tell(const struct allocation *allocation, enum allocation_change change)
 {
-    if (__builtin_expect(allocation->account != 0, 0))
-        on_change(allocation->account, allocation->size, change);
+    for (int ledger = 0; ledger < LEDGER_COUNT; ledger++)
+        tell_ledger(allocation, ledger, change);
 }
 
-void allocations_set_account(uintptr_t base, unsigned account)
+void allocations_set_account(uintptr_t base, enum ledger ledger, unsigned account)
 {
     struct shard *shard = lock_shard_of(base);
     struct allocation *live = find_live(shard, base);
-    if (live && live->account == 0) {
-        live->account = account;
-        tell(live, ALLOCATION_BOOKED);
+    if (live && live->accounts[ledger] != account) {
+        tell_ledger(live, ledger, ALLOCATION_GONE);
+        live->accounts[ledger] = (uint16_t)account;
+        tell_ledger(live, ledger, ALLOCATION_BOOKED);
     }
     unlock_shard(shard);
 }
@@ -215,8 +218,8 @@ static inline void add_live(struct shard *shard, const struct allocation *alloca
         shard->newest_state = NEWEST_NONE;
     else if (stale)
         delete_entry(shard, (struct entry *)stale);
-    if (shard->newest_state == NEWEST_LIVE)
-        move_newest_to_table(shard);
+    if (shard->newest_state == NEWEST_LIVE && !move_newest_to_table(shard))
+        tell(&newest->allocation, ALLOCATION_GONE); /* or it would count as a leak */
     else if (shard->newest_state == NEWEST_FREED && !is_same_block(&newest->allocation, allocation))
         *place_in_history(shard, &newest->allocation) = *newest;
     newest->allocation = *allocation;
@@ -240,20 +243,6 @@ void allocations_add(const struct allocation *allocation)
     unlock_shard(shard);
 }
 
-static atomic_bool *region_flag(atomic_bool *regions, uintptr_t region)
-{
-    return &regions[table_hash_word(&region) % REGION_COUNT];
-}
-
-static inline void mark_regions(atomic_bool *regions, const struct allocation *allocation)
-{
-    uintptr_t last = (allocation->base + allocation->size) >> REGION_SHIFT;
-    for (uintptr_t region = allocation->base >> REGION_SHIFT; region <= last; region++) {
-        if (!atomic_load_explicit(region_flag(regions, region), memory_order_relaxed))
-            atomic_store(region_flag(regions, region), true);
-    }
-}
-
 __attribute__((noinline)) static struct past *move_to_history(struct shard *shard,
                                                               struct entry *entry)
 {
@@ -267,8 +256,8 @@ static inline void retire_live(struct shard *shard, struct allocation *live,
                                const struct freeing *freeing)
 {
     struct past *past = &shard->newest;
-    mark_regions(freed_regions, live);
-    tell(live, ALLOCATION_GONE);
+    address_filter_add(&ever_freed, live->base, live->size);
+    tell(live, freeing->with_context ? ALLOCATION_GONE_WITH_CONTEXT : ALLOCATION_GONE);
     if (live == &past->allocation)
         shard->newest_state = NEWEST_FREED;
     else
@@ -366,7 +355,7 @@ static void add_to_index(struct entry *entry)
     tree_insert(&range_index, &entry->by_range, 0, base);
     lock_release(&index_lock);
     entry->unindexed_link = NULL;
-    mark_regions(indexed_regions, &entry->allocation);
+    address_filter_add(&ever_indexed, base, entry->allocation.size);
 }
 
 static void index_shard(struct shard *shard)
@@ -386,7 +375,7 @@ bool allocations_find_containing(uintptr_t address, struct allocation *found)
         for (uint64_t behind = shards_behind[word]; behind; behind &= behind - 1)
             index_shard(&shards[word * 64 + __builtin_ctzll(behind)]);
     }
-    if (!atomic_load(region_flag(indexed_regions, address >> REGION_SHIFT)))
+    if (!address_filter_may_hold(&ever_indexed, address))
         return false;
     lock_take(&index_lock);
     const struct entry *entry = search_index(address);
@@ -398,7 +387,7 @@ bool allocations_find_containing(uintptr_t address, struct allocation *found)
 
 bool allocations_find_freed(uintptr_t address, struct allocation *found, struct freeing *freeing)
 {
-    if (!atomic_load(region_flag(freed_regions, address >> REGION_SHIFT)))
+    if (!address_filter_may_hold(&ever_freed, address))
         return false;
     uint64_t latest = 0;
     for (int i = 0; i < SHARD_COUNT; i++) {

@@ -16,14 +16,21 @@ enum memory_kind {
     MEMORY_VMM,
 };
 
+/* Those who add up allocations. */
+enum ledger {
+    LEDGER_RECORDER,
+    LEDGER_HOLDINGS,
+    LEDGER_COUNT
+};
+
 struct allocation {
     uintptr_t base;
     size_t size;
     CUcontext context;
     const void *site; /* the return address of the allocating call */
-    int thread;
-    enum memory_kind kind : 16;
-    unsigned account : 16; /* 0, or what allocations_set_account() gave it */
+    int thread : 24;  /* Linux has no id of more than 22 bits */
+    enum memory_kind kind : 8;
+    uint16_t accounts[LEDGER_COUNT]; /* 0, or what allocations_set_account() gave it */
 };
 
 struct freeing {
@@ -37,13 +44,15 @@ void allocations_add(const struct allocation *allocation);
 enum allocation_change {
     ALLOCATION_BOOKED,
     ALLOCATION_GONE,
+    ALLOCATION_GONE_WITH_CONTEXT,
     ALLOCATION_REVIVED,
 };
 
-/* The one listener hears of each change to an allocation that has an account, under a lock. */
+/* A ledger's listener hears of each change to an allocation that has an account in it, under a lock
+ * of rank 4. Account 0 takes an allocation out, as if it were gone. */
 typedef void (*allocation_listener)(unsigned account, size_t bytes, enum allocation_change change);
-void allocations_listen(allocation_listener listener);
-void allocations_set_account(uintptr_t base, unsigned account);
+void allocations_listen(enum ledger ledger, allocation_listener listener);
+void allocations_set_account(uintptr_t base, enum ledger ledger, unsigned account);
 
 /* Moves a record to the history, and returns its size or else 0. Call it before the driver frees
  * the memory, since another thread can be given the address at once; revive the record if

@@ -197,14 +197,17 @@ static void note_reach(struct hook_call *call)
 static void add_allocation(const struct hook_call *call, enum memory_kind kind)
 {
     const struct call_event *event = &call->event;
-    const void *base = event->pointer ? event->pointer : event->made;
+    const void *base = event_memory(event);
     struct pointer_facts facts;
     /* A pitched or imported allocation has a size that only the driver knows. */
     size_t size = event->bytes == 0 && pointer_ask_driver(base, &facts) ? facts.size : event->bytes;
+    CUcontext context = event->replaced       ? call->stream.context.handle
+                        : kind == MEMORY_POOL ? NULL
+                                              : driver_current_context();
     allocations_add(&(struct allocation){
         .base = (uintptr_t)base,
         .size = size,
-        .context = kind == MEMORY_POOL ? NULL : driver_current_context(),
+        .context = context,
         .site = call->site,
         .thread = thread_id(),
         .kind = kind,
@@ -307,17 +310,38 @@ __attribute__((noinline)) static void leave_rare(struct hook_call *call)
         leave_successful(call);
 }
 
+static bool is_plain_pool_allocation(const struct call_event *event)
+{
+    return event->kind == EVENT_POOL_ALLOCATE && event->made && !event->replaced && !event->pool;
+}
+
+static struct allocation pool_allocation_of(const struct hook_call *call)
+{
+    return (struct allocation){.base = (uintptr_t)call->event.made,
+                               .size = call->event.bytes,
+                               .site = call->site,
+                               .thread = thread_id(),
+                               .kind = MEMORY_POOL};
+}
+
+bool registry_allocation_of(const struct hook_call *call, struct allocation *found)
+{
+    const struct call_event *event = &call->event;
+    if (!is_plain_pool_allocation(event))
+        return allocations_find((uintptr_t)event_memory(event), found);
+    *found = pool_allocation_of(call);
+    return true;
+}
+
 void registry_leave(struct hook_call *call)
 {
     const struct call_event *event = &call->event;
-    if (event->kind == EVENT_POOL_ALLOCATE && event->made && !event->replaced && !event->pool)
-        allocations_add(&(struct allocation){.base = (uintptr_t)event->made,
-                                             .size = event->bytes,
-                                             .site = call->site,
-                                             .thread = thread_id(),
-                                             .kind = MEMORY_POOL});
-    else if (!frees_at_once(event->kind))
+    if (is_plain_pool_allocation(event)) {
+        struct allocation made = pool_allocation_of(call);
+        allocations_add(&made);
+    } else if (!frees_at_once(event->kind)) {
         leave_rare(call);
-    else if (call->status != CUDA_SUCCESS && event->ended)
+    } else if (call->status != CUDA_SUCCESS && event->ended) {
         allocations_revive((uintptr_t)event->pointer);
+    }
 }

@@ -3,6 +3,7 @@
 #define XTFIX_REGISTRY_FOLLOW_H
 
 #include "shim/call/call.h"
+#include "shim/registry/allocations.h"
 
 void registry_subscribe(void);
 void registry_enter(struct hook_call *call);
@@ -18,6 +19,9 @@ const struct context_ref *registry_ending_context(struct hook_call *call);
 
 /* The device that an allocation takes memory from; NO_DEVICE where that is not known. */
 int registry_allocating_device(struct hook_call *call);
+
+/* What a successful call has allocated. Ask on return. */
+bool registry_allocation_of(const struct hook_call *call, struct allocation *found);
 
 /* The pool that a stream-ordered allocation asks; NULL for any other call. */
 CUmemoryPool registry_pool_of(struct hook_call *call);

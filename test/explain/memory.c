@@ -252,6 +252,18 @@ static const char *threads(const char *const *parameters)
     return "done";
 }
 
+/* So many live at once that the registry needs the heap for some. */
+static const char *tidy(const char *const *parameters)
+{
+    (void)parameters;
+    CUdeviceptr blocks[48];
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        CHECK_OK(cuMemAlloc(&blocks[i], MIB));
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        CHECK_OK(cuMemFree(blocks[i]));
+    return "done";
+}
+
 /* share/KIND, where a kind is also "limited" (a pool with a maxSize) or "freed". */
 static const char *share(const char *const *parameters)
 {
@@ -279,6 +291,7 @@ const struct scenario scenarios[] = {
     {"peaks", peaks},
     {"mappings", mappings},
     {"threads", threads},
+    {"tidy", tidy},
     {"share", share},
     {"full", full},
     {"small_frees", small_frees},

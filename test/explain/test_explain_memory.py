@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from explain_tools import marks_in, report, report_text
-from support.harness import XTFIX
+from support.harness import XTFIX, program_path
 from support.marked_lines import MarkedScript, records_of
 
 PROGRAM = "explain/memory"
@@ -123,6 +123,19 @@ def test_the_report_gives_the_peak_and_the_leaks_by_line(run, end):
     assert sum(row["bytes_with_context"] for row in rows) == (17 * MIB if end == "reset" else 0)
     table = report_text(run, "--top", "2").partition("Memory by line\n")[2]
     assert marks(table) == ["pooled", "scratch"]
+
+
+@pytest.mark.sim_only
+def test_a_record_that_is_lost_for_lack_of_heap_is_no_leak(run):
+    def tidy(failing):
+        heap = program_path("scenarios/libfailing_heap.so")
+        return run(PROGRAM, "tidy", log=1, preload=[heap], env={"FAILING_HEAP_CALL": failing})
+
+    calls = int(tidy(0).outcomes["heap_calls"])
+    assert report(run)["memory_by_line"][0]["bytes_at_peak"] == 48 * MIB
+    for failing in range(1, calls + 1):
+        tidy(failing)
+        assert not any(row["unfreed_bytes"] for row in report(run)["memory_by_line"])
 
 
 def test_a_process_that_never_exits_has_a_peak_and_no_leaks(run):

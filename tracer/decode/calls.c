@@ -31,6 +31,7 @@ void observe_subscribe(void)
                                                          : 0;
     observe_hides_queries = shim_settings.log_level < level_of(HOOK_QUERY);
     filter_start(level_of);
+    holdings_start();
     events_subscribe(SUBSCRIBER_TRACER, kinds);
 }
 
@@ -113,10 +114,8 @@ void observe_leave(struct hook_call *call)
         fault_leave_cublas(call);
     bool ended = call->event.ended && event_is_among(call->event.kind, EVENTS_ENDING_CONTEXT);
     CUcontext released = ended ? call->context.handle : NULL;
-    if (released) {
+    if (released)
         fault_note_release(released);
-        holdings_end_context(released);
-    }
     if (flags & HOOK_MEMORY)
         holdings_leave(call);
     if (call->event.kind == EVENT_KERNEL && call->status == 0)

@@ -9,7 +9,8 @@
 #include <sys/mman.h>
 
 enum {
-    MAX_ACCOUNTS = 8192
+    MAX_ACCOUNTS = 8192,
+    MAX_IDS = 2 * MAX_ACCOUNTS /* those beyond the limit have no stack */
 };
 
 struct account {
@@ -17,14 +18,13 @@ struct account {
     struct holding holding;
     uint64_t peak_number;       /* the peak of its device that `bytes_at_peak` is of */
     struct account *same_place; /* of another kind, device or origin */
-    struct account *older;
     struct trace_site sites[];
 };
 
+/* VMM memory, or a mapping of it. */
 struct block {
     uintptr_t key;
     size_t size;
-    CUcontext context;
     struct account *account; /* NULL for a mapping */
     struct block *mapped;    /* what a mapping shows, if this process made that */
     int references;          /* its key, and its mappings */
@@ -32,14 +32,18 @@ struct block {
 
 static struct spin_lock lock; /* rank 5: all of these */
 static struct index accounts; /* the first of each place */
-static struct account *newest;
+static struct account *by_id[MAX_IDS];
 static int account_count;
-static struct index addresses, handles; /* of blocks */
+static struct index mappings, handles; /* of blocks */
 static struct device_use uses[MAX_DEVICES + 1];
 static uint64_t peak_numbers[MAX_DEVICES + 1];
 
-/* Frees do not nest. */
+/* Frees and releases do not nest. */
 static SHIM_THREAD_LOCAL struct block *going;
+static SHIM_THREAD_LOCAL struct {
+    size_t size;
+    int device;
+} freed;
 
 /* A new peak visits no account. One that has not changed since then still holds what it did. */
 static void catch_up(struct account *account)
@@ -50,11 +54,10 @@ static void catch_up(struct account *account)
     account->peak_number = latest;
 }
 
-static void book(const struct block *block, bool comes)
+static void book(struct account *account, size_t size, bool comes)
 {
-    struct account *account = block->account;
     struct device_use *use = &uses[account->holder.device + 1];
-    uint64_t change = comes ? block->size : -block->size;
+    uint64_t change = comes ? size : -size;
     catch_up(account);
     account->holding.live.bytes += change;
     account->holding.live.blocks += comes ? 1 : UINT64_MAX;
@@ -63,6 +66,34 @@ static void book(const struct block *block, bool comes)
         use->peak_bytes = use->bytes;
         peak_numbers[account->holder.device + 1]++;
     }
+}
+
+static void hear_of(unsigned id, size_t size, enum allocation_change change)
+{
+    bool comes = change == ALLOCATION_BOOKED || change == ALLOCATION_REVIVED;
+    spin_lock_take(&lock);
+    struct account *account = by_id[id];
+    book(account, size, comes);
+    if (change == ALLOCATION_GONE_WITH_CONTEXT) {
+        account->holding.with_context.bytes += size;
+        account->holding.with_context.blocks++;
+    }
+    spin_lock_release(&lock);
+    freed.size = change == ALLOCATION_GONE ? size : 0;
+    freed.device = account->holder.device;
+}
+
+void holdings_start(void)
+{
+    allocations_listen(LEDGER_HOLDINGS, hear_of);
+}
+
+size_t holdings_take_freed(int *device)
+{
+    size_t size = freed.size;
+    *device = freed.device;
+    freed.size = 0;
+    return size;
 }
 
 static struct account *first_account_at(const void *place)
@@ -99,6 +130,8 @@ static struct account *make_account(const struct stack *stack, const struct new_
 
 static bool open_account(const void *place, struct account *account)
 {
+    if (account_count + 1 == MAX_IDS)
+        return false;
     struct account *first = first_account_at(place);
     if (first) {
         account->same_place = first->same_place;
@@ -107,8 +140,7 @@ static bool open_account(const void *place, struct account *account)
         return false;
     }
     account->holder.id = ++account_count;
-    account->older = newest;
-    newest = account;
+    by_id[account_count] = account;
     return true;
 }
 
@@ -136,7 +168,7 @@ static struct account *obtain_account(const struct new_block *block)
 
 static struct index *table_of(const struct block *block)
 {
-    return block->account && block->account->holder.kind == MEMORY_VMM ? &handles : &addresses;
+    return block->account ? &handles : &mappings;
 }
 
 static void drop(struct block *block)
@@ -144,7 +176,7 @@ static void drop(struct block *block)
     while (block && --block->references == 0) {
         struct block *mapped = block->mapped;
         if (block->account)
-            book(block, false);
+            book(block->account, block->size, false);
         free(block);
         block = mapped;
     }
@@ -155,60 +187,50 @@ static void put_in(struct block *block)
     struct index *table = table_of(block);
     drop(index_remove(table, block->key)); /* its free went unseen */
     if (block->references++ == 0 && block->account)
-        book(block, true);
+        book(block->account, block->size, true);
     if (!index_insert(table, block->key, block))
         drop(block);
 }
 
 void holdings_add(const struct new_block *block)
 {
-    struct block *kept = malloc(sizeof *kept);
+    struct block *kept = block->kind == MEMORY_VMM ? malloc(sizeof *kept) : NULL;
     spin_lock_take(&lock);
-    struct account *account = kept ? obtain_account(block) : NULL;
-    if (account) {
-        *kept = (struct block){block->key, block->size, block->context, .account = account};
+    struct account *account = obtain_account(block);
+    if (account)
         account->holding.allocations++;
+    if (account && kept) {
+        *kept = (struct block){block->key, block->size, .account = account};
         put_in(kept);
-    } else {
+    } else if (kept) {
         free(kept);
     }
     spin_lock_release(&lock);
+    if (account && block->kind != MEMORY_VMM)
+        allocations_set_account(block->key, LEDGER_HOLDINGS, (unsigned)account->holder.id);
 }
 
-void holdings_begin_free(uintptr_t key, bool is_handle)
+void holdings_begin_release(uintptr_t handle)
 {
     spin_lock_take(&lock);
-    struct block *block = index_remove(is_handle ? &handles : &addresses, key);
-    going = NULL;
-    if (block && block->account && block->references == 1) {
-        book(block, false);
-        block->references = 0;
-        going = block;
-    } else if (block && block->account) {
-        block->references--;
-    } else if (block) {
-        block->references = 0; /* a mapping, which no free takes */
-        put_in(block);
-    }
+    struct block *block = index_remove(&handles, handle);
+    going = block && --block->references == 0 ? block : NULL;
+    if (going)
+        book(block->account, block->size, false);
     spin_lock_release(&lock);
 }
 
-size_t holdings_end_free(bool succeeded, int *device)
+void holdings_end_release(bool succeeded)
 {
     struct block *block = going;
     going = NULL;
-    if (!block)
-        return 0;
-    if (!succeeded) {
+    if (succeeded) {
+        free(block);
+    } else if (block) {
         spin_lock_take(&lock);
         put_in(block);
         spin_lock_release(&lock);
-        return 0;
     }
-    size_t size = block->size;
-    *device = block->account->holder.device;
-    free(block);
-    return size;
 }
 
 void holdings_map(uintptr_t address, size_t size, uintptr_t handle)
@@ -230,23 +252,9 @@ void holdings_unmap(uintptr_t address, size_t size)
     spin_lock_take(&lock);
     struct block *mapping;
     for (uintptr_t next = address;
-         next - address < size && (mapping = index_remove(&addresses, next));) {
+         next - address < size && (mapping = index_remove(&mappings, next));) {
         next += mapping->size;
         drop(mapping);
-    }
-    spin_lock_release(&lock);
-}
-
-void holdings_end_context(CUcontext context)
-{
-    struct block *block;
-    spin_lock_take(&lock);
-    for (uintptr_t from = 0; (block = index_at_least(&addresses, &from)); from++) {
-        if (block->context != context)
-            continue;
-        block->account->holding.with_context.bytes += block->size;
-        block->account->holding.with_context.blocks++;
-        drop(index_remove(&addresses, block->key));
     }
     spin_lock_release(&lock);
 }
@@ -263,13 +271,14 @@ struct holdings *holdings_copy(void)
 {
     spin_lock_take(&lock);
     size_t size = sizeof(struct holdings) + (size_t)account_count * sizeof(struct holding);
-    struct holdings *copy =
-        newest ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-               : MAP_FAILED;
+    struct holdings *copy = account_count > 0 ? mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                              : MAP_FAILED;
     if (copy != MAP_FAILED) {
         copy->mapped_bytes = size;
         memcpy(copy->uses, uses, sizeof uses);
-        for (struct account *account = newest; account; account = account->older) {
+        for (int id = account_count; id > 0; id--) {
+            struct account *account = by_id[id];
             const struct holding *holding = &account->holding;
             catch_up(account);
             if (holding->live.blocks || holding->with_context.blocks || holding->bytes_at_peak)
@@ -289,8 +298,7 @@ void holdings_release(struct holdings *holdings)
 AFTER_FORK(reset_holdings)
 {
     spin_lock_reset(&lock);
-    accounts = addresses = handles = (struct index){0};
-    newest = NULL;
+    accounts = mappings = handles = (struct index){0};
     account_count = 0;
     going = NULL;
     memset(uses, 0, sizeof uses);

@@ -48,25 +48,27 @@ struct holdings {
 struct new_block {
     uintptr_t key; /* its address, or for VMM memory its handle */
     size_t size;
-    CUcontext context; /* NULL if it outlives its context */
     enum memory_kind kind;
     int device;
     enum call_origin origin;
     const struct stack *stack;
 };
 
+/* The registry tells when the memory goes, but for VMM memory. */
+void holdings_start(void);
 void holdings_add(const struct new_block *block);
 
-/* Call this before the driver frees the memory, since another thread can be given the key at once.
- * The second follows on the same thread, and returns the size of what was freed, or 0. */
-void holdings_begin_free(uintptr_t key, bool is_handle);
-size_t holdings_end_free(bool succeeded, int *device);
+/* The size of the last allocation that this thread has ended, or 0; and forgets that. */
+size_t holdings_take_freed(int *device);
+
+/* Call the first before the driver releases the handle, since another thread can be given it at
+ * once. The second follows on the same thread. */
+void holdings_begin_release(uintptr_t handle);
+void holdings_end_release(bool succeeded);
 
 /* VMM memory is held until its handle is released and its last mapping is gone. */
 void holdings_map(uintptr_t address, size_t size, uintptr_t handle);
 void holdings_unmap(uintptr_t address, size_t size);
-
-void holdings_end_context(CUcontext context);
 
 uint64_t holdings_bytes_on(int device);
 

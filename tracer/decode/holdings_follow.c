@@ -43,42 +43,44 @@ static void add_block(const struct hook_call *call, struct new_block *block)
 
 static void add_allocation(struct hook_call *call)
 {
-    const struct call_event *event = &call->event;
-    const void *base = event->made ? event->made : event->pointer;
     struct allocation record;
-    if (!allocations_find((uintptr_t)base, &record))
-        return;
-    struct new_block block = {record.base, record.size, record.context, record.kind,
-                              .device = holdings_device_asked(call)};
-    if (event->replaced && registry_stream_of(call))
-        block.context = call->stream.context.handle;
-    add_block(call, &block);
+    if (registry_allocation_of(call, &record))
+        add_block(call, &(struct new_block){record.base, record.size, record.kind,
+                                            .device = holdings_device_asked(call)});
 }
 
 void holdings_enter(const struct hook_call *call)
 {
-    if (event_is_among(call->event.kind, giving))
-        holdings_begin_free((uintptr_t)call->event.pointer, false);
-    else if (call->id == HOOK_cuMemRelease)
-        holdings_begin_free(hook_word(call, ARG_ADDRESS), true);
+    if (call->id == HOOK_cuMemRelease)
+        holdings_begin_release(hook_word(call, ARG_ADDRESS));
+    else if (event_is_among(call->event.kind, taking) && stack_of_site(call->site))
+        __builtin_prefetch(&stack_of_site(call->site)->place);
+}
+
+/* A destructor that frees after the driver has shut down has not leaked. */
+static bool has_let_go(const struct hook_call *call)
+{
+    return call->status == CUDA_SUCCESS || call->status == CUDA_ERROR_DEINITIALIZED;
 }
 
 static void end_free(struct hook_call *call)
 {
-    int device = NO_DEVICE;
-    /* A destructor that frees after the driver has shut down has not leaked. */
-    bool freed = call->status == CUDA_SUCCESS || call->status == CUDA_ERROR_DEINITIALIZED;
-    size_t size = holdings_end_free(freed, &device);
-    if (size > 0 && call->event.kind == EVENT_POOL_FREE && call->status == CUDA_SUCCESS &&
-        !driver_scope_active() && registry_stream_of(call))
+    int device;
+    if (call->status != CUDA_SUCCESS && has_let_go(call))
+        allocations_set_account((uintptr_t)call->event.pointer, LEDGER_HOLDINGS, 0);
+    size_t size = holdings_take_freed(&device);
+    if (size > 0 && call->event.ended && call->event.kind == EVENT_POOL_FREE &&
+        call->status == CUDA_SUCCESS && !driver_scope_active() && registry_stream_of(call))
         waiting_frees_add(&call->stream, device, size);
 }
 
 void holdings_leave(struct hook_call *call)
 {
     const struct call_event *event = &call->event;
-    if (event_is_among(event->kind, giving) || call->id == HOOK_cuMemRelease)
+    if (event_is_among(event->kind, giving))
         end_free(call);
+    else if (call->id == HOOK_cuMemRelease)
+        holdings_end_release(has_let_go(call));
     else if (call->status != CUDA_SUCCESS)
         return;
     else if (event_is_among(event->kind, taking))

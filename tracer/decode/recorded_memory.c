@@ -38,7 +38,7 @@ static void book(unsigned account, size_t bytes, enum allocation_change change)
     _Atomic uint64_t *counters = recorder_counters();
     latest.pool = pool;
     latest.bytes = bytes;
-    if (change == ALLOCATION_GONE) {
+    if (change == ALLOCATION_GONE || change == ALLOCATION_GONE_WITH_CONTEXT) {
         total_subtract(&totals[POOL_USE_LIVE_BYTES], bytes);
         total_subtract(&totals[POOL_USE_LIVE_ALLOCATIONS], 1);
         total_add(&counters[COUNTER_FREES], 1);
@@ -56,7 +56,7 @@ static void book(unsigned account, size_t bytes, enum allocation_change change)
 
 void recorded_memory_start(void)
 {
-    allocations_listen(book);
+    allocations_listen(LEDGER_RECORDER, book);
 }
 
 static void describe_pool(struct trace_record *note, const void *thing)
@@ -96,15 +96,11 @@ static unsigned account_of(note_ref pool)
     }
 }
 
-static const void *pointer_of(const struct hook_call *call)
-{
-    return call->event.pointer ? call->event.pointer : call->event.made;
-}
-
 /* 0 if the file has no room. */
 static unsigned ask_account(const struct hook_call *call, struct pool *pool)
 {
-    if (!pointer_of(call) || !pointer_ask_driver(pointer_of(call), &pool->facts))
+    const void *memory = event_memory(&call->event);
+    if (!memory || !pointer_ask_driver(memory, &pool->facts))
         pool->facts = (struct pointer_facts){.device = NO_DEVICE};
     /* The driver does not know a captured allocation until its graph runs. */
     if (pool->facts.kind == MEMORY_PAGEABLE && call->event.kind == EVENT_POOL_ALLOCATE)
@@ -144,7 +140,7 @@ void recorded_memory_leave(struct hook_call *call, bool is_inside_xt)
         find_account(call, origin == ORIGIN_PROGRAM && is_inside_xt ? ORIGIN_XT : origin);
     latest.pool = 0;
     if (account)
-        allocations_set_account((uintptr_t)pointer_of(call), account);
+        allocations_set_account((uintptr_t)event_memory(&call->event), LEDGER_RECORDER, account);
 }
 
 void recorded_memory_describe(const struct hook_call *call, struct recording_call *stored)
@@ -157,7 +153,7 @@ void recorded_memory_describe(const struct hook_call *call, struct recording_cal
         (event->ended || event_is_among(event->kind, EVENTS_ALLOCATING | EVENTS(UNMAP)));
     stored->form = RECORDED_MEMORY;
     stored->values[0] = event->names_stream ? (uintptr_t)event->stream_handle : 0;
-    stored->values[1] = (uintptr_t)pointer_of(call);
+    stored->values[1] = (uintptr_t)event_memory(event);
     stored->values[2] = event->bytes == 0 && has_changed_use ? latest.bytes : event->bytes;
     if (has_changed_use) {
         stored->detail = latest.pool;
