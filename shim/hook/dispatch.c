@@ -94,6 +94,8 @@ bool hook_enter_fully(struct hook_call *call, enum binding binding, hook_before_
     *id_holder(call->row) = (int)call->id;
     unsigned audience = call->audience = event_audiences[call->event.kind];
     int caller_errno = errno;
+    /* Unrolled, each call is direct, and needs no prediction that the program has pushed out. */
+#pragma GCC unroll 16
     for (int i = 0; i < SUBSCRIBER_START; i++) {
         if (audience >> i & 1)
             subscribers[i].enter(call);
@@ -113,6 +115,7 @@ int hook_leave_fully(struct hook_call *call, hook_after_fn after)
         after(call);
     unsigned audience =
         call->audience | (event_audiences[call->event.kind] & 1U << SUBSCRIBER_FENCING);
+#pragma GCC unroll 16
     for (int i = SUBSCRIBER_START - 1; i >= 0; i--) {
         if (audience >> i & 1 && subscribers[i].leave)
             subscribers[i].leave(call);

@@ -46,7 +46,7 @@ static void look_for_freed_memory(const struct hook_call *call)
 void order_enter(struct hook_call *call)
 {
     const struct call_event *event = &call->event;
-    if (event->kind == EVENT_KERNEL)
+    if (event_is_among(event->kind, EVENTS(KERNEL) | EVENTS(POOL_ALLOCATE)))
         return;
     graph_follow_enter(call);
     bool followed = order_follows(call);

@@ -2,10 +2,9 @@
  * key of the next to try. */
 #include "tracer/stack/trails.h"
 
-#include "shim/base/lock.h"
 #include "tracer/stack/key_cache.h"
 
-#include <stdlib.h>
+#include <stddef.h>
 
 enum {
     MAX_TURNS = 16,
@@ -20,6 +19,8 @@ struct kept_trail {
     struct trail trail; /* ends after its last word */
 };
 
+/* Not the heap, where each would lie on a page of its own. */
+static _Alignas(struct kept_trail) char room[MAX_BYTES];
 static atomic_size_t kept_bytes;
 
 const struct stack *trails_find(const struct registers *start, uint64_t *key)
@@ -44,12 +45,10 @@ static struct kept_trail *keep(const struct trail *trail, const struct stack *st
                                struct trail_list *list)
 {
     size_t size = offsetof(struct kept_trail, trail) + size_of(trail);
-    lock_begin_holding(); /* the heap's */
-    struct kept_trail *kept = kept_bytes < MAX_BYTES ? malloc(size) : NULL;
-    lock_end_holding();
-    if (!kept)
+    size_t at = kept_bytes < MAX_BYTES ? atomic_fetch_add(&kept_bytes, size) : MAX_BYTES;
+    if (at + sizeof(struct kept_trail) > MAX_BYTES)
         return NULL;
-    kept_bytes += size;
+    struct kept_trail *kept = (struct kept_trail *)(room + at);
     kept->stack = stack;
     memcpy(&kept->trail, trail, size_of(trail));
     kept->next = list->first;
