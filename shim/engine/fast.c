@@ -177,9 +177,10 @@ static size_t room_of_each_share(struct run *run)
 
 static bool plan(struct run *run, size_t room)
 {
-    enum schedule_outcome outcome =
-        search_plan(&run->job, room - COMPUTE_QUEUES * workspace_within(room),
-                    &run->resources[0]->memo, &run->layout, &run->schedule);
+    size_t workspaces = COMPUTE_QUEUES * workspace_within(room);
+    run->job.most_kept = resources_most_kept() - size_min(resources_most_kept(), workspaces);
+    enum schedule_outcome outcome = search_plan(
+        &run->job, room - workspaces, &run->resources[0]->memo, &run->layout, &run->schedule);
     run->too_large = outcome == SCHEDULE_TOO_LARGE;
     run->result.reason = run->too_large
                              ? "the operands do not fit in the device memory that the call may take"
@@ -207,17 +208,16 @@ static CUresult reserve_memory(struct run *run, size_t *room)
 {
     for (int share = 0; share < run->job.share_count; share++) {
         struct resources *resources = run->resources[share];
-        size_t bytes = run->schedule.shares.items[share].bytes;
+        const struct footprint *footprint = &run->schedule.shares.items[share].footprint;
         if (!enter_share(run, share))
             return CUDA_ERROR_INVALID_CONTEXT;
         resources->workspace_size = workspace_within(*room);
-        CUresult status =
-            resources_reserve(resources, COMPUTE_QUEUES * resources->workspace_size + bytes, *room);
+        CUresult status = resources_reserve_slots(resources, footprint, *room);
         if (status == CUDA_SUCCESS)
             continue;
         size_t available = buffer_free_bytes(resources->cached.context.device);
         size_t sharers = count_sharers(&run->devices, run->job.share_count, share);
-        *room = size_min(bytes, available / sharers) / 4 * 3;
+        *room = size_min(footprint->bytes, available / sharers) / 4 * 3;
         run->result.reason = "no device memory could be allocated";
         return status;
     }
@@ -333,7 +333,6 @@ static void run_on_devices(struct run *run)
         return;
     run->job = task_job(run->request, &run->scalars);
     struct share whole = task_share(run->request, &run->job, 0, 1, &resources->cached.context);
-    run->job.most_kept = resources_most_kept();
     run->job.share_count = 1;
     run->job.shares = &whole;
     if (is_resident(&whole))

@@ -148,12 +148,12 @@ static struct cost product_cost(const struct xt_call *call, const struct subcall
     return (struct cost){seconds, (busy + per_product / 2) / seconds, .delay = per_wait};
 }
 
-static double memory_seconds(const struct job *job, const struct schedule *schedule)
+static double memory_seconds(const struct schedule *schedule)
 {
     double seconds = 0;
     for (size_t i = 0; i < schedule->shares.count; i++) {
-        double bytes = (double)schedule->shares.items[i].bytes;
-        if (bytes > (double)job->most_kept)
+        double bytes = (double)schedule->shares.items[i].footprint.surplus;
+        if (bytes > 0)
             seconds = larger(seconds, per_allocation + bytes * per_allocated_byte);
     }
     return seconds;
@@ -258,5 +258,5 @@ double model_seconds(const struct job *job, const struct schedule *schedule)
     while (go_to_next_event(&simulation))
         continue;
     free(simulation.states);
-    return simulation.last_end + memory_seconds(job, schedule);
+    return simulation.last_end + memory_seconds(schedule);
 }

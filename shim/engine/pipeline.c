@@ -121,7 +121,7 @@ static struct matrix in_slot(const struct cursor *at, struct place place, size_t
 {
     const struct slot *slot = slots_at(&at->pipeline->schedule->slots, place.slot);
     size_t elements = place.offset + rows + columns * place.ld;
-    return (struct matrix){resources_slots(at->pipeline->resources[slot->share]) + slot->offset +
+    return (struct matrix){resources_slot_at(at->pipeline->resources[slot->share], slot->offset) +
                                elements * xt_call_element_size(at->call),
                            place.ld};
 }
@@ -381,6 +381,25 @@ static void share_abandon(struct pipeline *pipeline, int share)
     }
 }
 
+/* The free, and the clearing that the driver does after it, then overlap the last downloads. With
+ * several shares, another may yet copy from the surplus. */
+static bool try_release_surplus(const struct pipeline *pipeline)
+{
+    const struct share_schedule *share = pipeline->schedule->shares.items;
+    const struct progress *progress = pipeline->progress[0];
+    if (!pipeline->resources[0]->surplus || pipeline->job->share_count > 1 ||
+        pipeline->report.failure)
+        return false;
+    for (enum queue queue = 0; queue < QUEUE_COUNT; queue++) {
+        step_number last =
+            queue == QUEUE_DOWN ? share->footprint.last_surplus_download : share->last[queue];
+        if (progress[queue].complete < last)
+            return false;
+    }
+    resources_release_surplus(pipeline->resources[0]);
+    return true;
+}
+
 static void advance_to_end(struct pipeline *pipeline)
 {
     struct pipeline_report *report = &pipeline->report;
@@ -395,7 +414,7 @@ static void advance_to_end(struct pipeline *pipeline)
             current = context;
             moved |= share_advance(pipeline, share);
         }
-        if (moved || copiers_help())
+        if (moved || try_release_surplus(pipeline) || copiers_help())
             moved_at = thread_now_ns();
         else
             pause_since(moved_at);

@@ -48,6 +48,12 @@ static void release_memory(struct resources *resources)
     resources->memory_size = 0;
 }
 
+void resources_release_surplus(struct resources *resources)
+{
+    buffer_release(resources->surplus, resources->streams[QUEUE_UP]);
+    resources->surplus = NULL;
+}
+
 static void destroy_resources(void *item)
 {
     struct resources *resources = item;
@@ -114,6 +120,7 @@ bool resources_create_blas(struct resources *resources, const struct cublas_libr
 
 void resources_give_back(struct resources *resources)
 {
+    resources_release_surplus(resources);
     if (resources->blas)
         cache_try_keep(&resources->blas->cached, BLAS_HANDLE_BYTES);
     if (cache_try_keep(&resources->cached, resources->memory_size))
@@ -132,6 +139,8 @@ CUresult resources_reserve(struct resources *resources, size_t size, size_t room
     if (size <= resources->memory_size && resources->memory_size <= room)
         return CUDA_SUCCESS;
     release_memory(resources);
+    if (size == 0)
+        return CUDA_SUCCESS;
     size_t available = buffer_free_bytes(resources->cached.context.device);
     if (size > available)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -148,6 +157,24 @@ CUresult resources_reserve(struct resources *resources, size_t size, size_t room
     if (status == CUDA_SUCCESS) {
         resources->memory = (char *)memory;
         resources->memory_size = size;
+    }
+    return status;
+}
+
+CUresult resources_reserve_slots(struct resources *resources, const struct footprint *footprint,
+                                 size_t room)
+{
+    size_t size = COMPUTE_QUEUES * resources->workspace_size + footprint->bytes;
+    size_t surplus = footprint->surplus;
+    resources_release_surplus(resources);
+    /* Two allocations are each rounded up, which a nearly full device may have no room for. */
+    if (surplus == 0 || size > buffer_free_bytes(resources->cached.context.device) / 2)
+        return resources_reserve(resources, size, room);
+    CUdeviceptr memory = 0;
+    CUresult status = resources_reserve(resources, size - surplus, room - surplus);
+    if (status == CUDA_SUCCESS && (status = buffer_allocate(&memory, surplus)) == CUDA_SUCCESS) {
+        resources->surplus = (char *)memory;
+        resources->surplus_offset = footprint->bytes - surplus;
     }
     return status;
 }

@@ -18,6 +18,8 @@ struct resources {
     CUevent events[QUEUE_COUNT][QUEUE_WINDOW]; /* made on first use */
     char *memory;
     size_t memory_size;
+    char *surplus;            /* one call's own; NULL if `memory` holds all of its slots */
+    size_t surplus_offset;    /* of its first slot */
     size_t workspace_size;    /* if not 0, `memory` starts with that much for each compute stream */
     struct shared_blas *blas; /* the device's cuBLAS handle; NULL until it has one */
     struct search_memo memo;
@@ -42,10 +44,18 @@ size_t resources_most_kept(void);
 /* Makes `memory` at least `size` bytes, and no more than `room`. */
 CUresult resources_reserve(struct resources *resources, size_t size, size_t room);
 
-/* The part of `memory` after the workspaces. */
-static inline char *resources_slots(const struct resources *resources)
+/* Reserves the workspaces and a share's slots, with their surplus apart unless memory is short. */
+CUresult resources_reserve_slots(struct resources *resources, const struct footprint *footprint,
+                                 size_t room);
+
+/* Once nothing uses it, and no upload is under way. */
+void resources_release_surplus(struct resources *resources);
+
+static inline char *resources_slot_at(const struct resources *resources, size_t offset)
 {
-    return resources->memory + COMPUTE_QUEUES * resources->workspace_size;
+    if (resources->surplus && offset >= resources->surplus_offset)
+        return resources->surplus + (offset - resources->surplus_offset);
+    return resources->memory + COMPUTE_QUEUES * resources->workspace_size + offset;
 }
 
 /* Queues the call on the stream of a compute queue. It needs `blas`. */

@@ -360,9 +360,11 @@ enum schedule_outcome schedule_build(const struct job *job, const struct layout 
             return SCHEDULE_TOO_LARGE;
     if (builder.failed)
         return SCHEDULE_NO_HOST_MEMORY;
-    for (int i = 0; i < job->share_count; i++)
-        if ((schedule->shares.items[i].bytes = slots_lay_out(&schedule->slots, i)) > room)
+    for (int i = 0; i < job->share_count; i++) {
+        schedule->shares.items[i].footprint = slots_lay_out(&schedule->slots, i, job->most_kept);
+        if (schedule->shares.items[i].footprint.bytes > room)
             return SCHEDULE_TOO_LARGE;
+    }
     return SCHEDULE_BUILT;
 }
 

@@ -7,11 +7,10 @@
 #include "shim/engine/tiles.h"
 
 struct share_schedule {
-    step_number first[QUEUE_COUNT];
-    size_t bytes; /* of device memory */
+    step_number first[QUEUE_COUNT], last[QUEUE_COUNT];
+    struct footprint footprint;
 
     /* The rest is for building. */
-    step_number last[QUEUE_COUNT];
     struct ring rings[OPERAND_COUNT];
     struct range tiles; /* those still to come */
     slot_number output; /* of the open slice */

@@ -130,19 +130,54 @@ bool slots_note_peer_read(struct slots *slots, slot_number number, step_number s
                  (struct slot_note){.step = step, .queue = QUEUE_PEER});
 }
 
-/* The large slots come first, so that they need no padding between them. */
-size_t slots_lay_out(struct slots *slots, int share)
+/* Those of the output come first, since the last downloads need no others. */
+static void choose_kept(struct slots *slots, int share, size_t room)
 {
-    size_t bytes = 0;
-    for (int large = 1; large >= 0; large--) {
+    for (int output = 1; output >= 0; output--) {
         for (size_t i = 0; i < slots->slots.count; i++) {
             struct slot *slot = &slots->slots.items[i];
-            if (slot->share != share || (slot->bytes > LARGE_BYTES) != large)
+            if (slot->share != share || (slot->users[QUEUE_DOWN] != 0) != output)
                 continue;
-            slot->offset = bytes;
-            if (__builtin_add_overflow(bytes, slot->bytes, &bytes))
-                return SIZE_MAX;
+            slot->is_kept = slot->bytes > LARGE_BYTES && slot->bytes <= room;
+            room -= slot->is_kept ? slot->bytes : 0;
         }
     }
-    return bytes;
+}
+
+enum section {
+    SECTION_KEPT,
+    SECTION_LARGE,
+    SECTION_SMALL, /* last, so that the others need no padding between them */
+    SECTION_COUNT
+};
+
+static enum section section_of(const struct slot *slot)
+{
+    return slot->is_kept ? SECTION_KEPT : slot->bytes > LARGE_BYTES ? SECTION_LARGE : SECTION_SMALL;
+}
+
+static void add_to_surplus(struct footprint *footprint, const struct slot *slot)
+{
+    footprint->surplus += slot->bytes;
+    footprint->last_surplus_download =
+        size_max(footprint->last_surplus_download, slot->users[QUEUE_DOWN]);
+}
+
+struct footprint slots_lay_out(struct slots *slots, int share, size_t most_kept)
+{
+    struct footprint footprint = {0};
+    choose_kept(slots, share, most_kept);
+    for (enum section section = 0; section < SECTION_COUNT; section++) {
+        for (size_t i = 0; i < slots->slots.count; i++) {
+            struct slot *slot = &slots->slots.items[i];
+            if (slot->share != share || section_of(slot) != section)
+                continue;
+            slot->offset = footprint.bytes;
+            if (__builtin_add_overflow(footprint.bytes, slot->bytes, &footprint.bytes))
+                return (struct footprint){.bytes = SIZE_MAX};
+            if (!slot->is_kept)
+                add_to_surplus(&footprint, slot);
+        }
+    }
+    return footprint.bytes > most_kept ? footprint : (struct footprint){.bytes = footprint.bytes};
 }

@@ -10,6 +10,7 @@
 struct slot {
     int share;
     size_t bytes;
+    bool is_kept;     /* it lies in the memory that stays between calls */
     size_t offset;    /* in the share's memory, after slots_lay_out() */
     slot_number next; /* of the same operand, in a circle from old to new */
 
@@ -68,8 +69,14 @@ struct place slots_place(const struct slots *slots, slot_number number, struct b
 bool slots_note_piece(struct slots *slots, slot_number number, struct slot_note piece);
 bool slots_note_peer_read(struct slots *slots, slot_number number, step_number step);
 
-/* Gives the share's slots their offsets. Returns the memory that they take; SIZE_MAX on overflow.
- */
-size_t slots_lay_out(struct slots *slots, int share);
+/* A share's device memory. */
+struct footprint {
+    size_t bytes;   /* SIZE_MAX on overflow */
+    size_t surplus; /* so many at its end have no room in the cache */
+    step_number last_surplus_download;
+};
+
+/* Gives the share's slots their offsets. The cache has room for `most_kept` bytes. */
+struct footprint slots_lay_out(struct slots *slots, int share, size_t most_kept);
 
 #endif

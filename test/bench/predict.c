@@ -24,7 +24,8 @@ static void print_plan(const struct paper_plan *plan)
     size_t unit = xt_call_element_size(&plan->job.call);
     printf("{\"ms\": %.4f, \"steps\": %zu, \"memory\": %zu, \"up\": %zu, \"peer\": %zu, ",
            model_seconds(&plan->job, &plan->schedule) * 1e3, plan->schedule.steps.count,
-           plan->schedule.shares.items[0].bytes, paper_elements_moved(plan, QUEUE_UP) * unit,
+           plan->schedule.shares.items[0].footprint.bytes,
+           paper_elements_moved(plan, QUEUE_UP) * unit,
            paper_elements_moved(plan, QUEUE_PEER) * unit);
     printf("\"along\": \"%s%c\", \"band\": %zu, \"widths\": [%zu, %zu, %zu], ",
            layout->reversed ? "-" : "", "mn"[layout->along], layout -> band, layout -> head,

@@ -19,11 +19,12 @@ def run_steps(run, *steps, settings=None, **options):
     return result.outcomes
 
 
-def fail_each(run, call, devices, limit, **options):
+def fail_each(run, call, devices, limit, cache="256M", **options):
     """beta is neither 0 nor 1, so a call that applied it twice would be wrong."""
     step = f"fail_each/{call}"
     options |= {"devices": devices, "fail_from": "libxtfix.so"}
-    return run_steps(run, step, settings={"MEMORY_LIMIT": limit}, **options)[step]
+    settings = {"MEMORY_LIMIT": limit, "CACHE_LIMIT": cache}
+    return run_steps(run, step, settings=settings, **options)[step]
 
 
 def figures(label):
@@ -67,8 +68,44 @@ def test_the_cache_goes_with_its_context(run, device):
 def test_a_large_call_leaves_little_cached(run):
     outcomes = run_steps(run, "call/zsymm/4200x1/z/pageable", "figure/peak_bytes", *figures(1))
     assert int(outcomes["figure/peak_bytes"]) > 256 * MIB
-    assert held(outcomes, 1)["live_bytes"][0] <= 120 * MIB
+    assert 0 < held(outcomes, 1)["live_bytes"][0] <= 120 * MIB
     assert held(outcomes, 1)["pinned_bytes"][0] <= 128 * MIB
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize("memory", ["pageable", "pinned"])
+@pytest.mark.parametrize("devices", [1, 2])
+def test_slots_in_the_cache_and_beyond_it_work_together(run, memory, devices):
+    """The cache has room for a handle and for some of each call's slots."""
+    shapes = ["gemm/160x160x20", "syrk/160x160x20", "symm/40x160", "trsm/40x160", "trmm/40x160"]
+    calls = [f"call/d{shape}/-/{memory}" for shape in shapes]
+    settings = {"CACHE_LIMIT": 136 * MIB + 32768, "MEMORY_LIMIT": "64K"}
+    run_steps(run, *calls, settings=settings, devices=devices, env={"CUSIM_LATENCY_US": 300})
+
+
+@pytest.mark.sim_only
+def test_memory_beyond_the_cache_outlasts_the_downloads_that_have_yet_to_be_queued(run):
+    call = "call/dgemm/4200x4200x1/z/pageable"
+    run_steps(run, call, settings={"CACHE_LIMIT": 0}, env={"CUSIM_LATENCY_US": 3000})
+
+
+@pytest.mark.sim_only
+def test_the_cache_and_what_is_beyond_it_keep_the_limit_together(run):
+    """The first call fills the cache, of which the second can use only a part."""
+    steps = ["call/dgemm/200/-/pageable", "call/dgemm/600/-/pageable", "figure/peak_bytes"]
+    outcomes = run_steps(run, *steps, settings={"MEMORY_LIMIT": "2600K", "CACHE_LIMIT": "138M"})
+    assert 2 * MIB < int(outcomes["figure/peak_bytes"]) <= 2600 << 10
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize(("memory", "allocations"), [("2G", 2), ("4M", 1)])
+def test_a_nearly_full_device_gets_one_buffer(run, memory, allocations):
+    """Each of two would be rounded up, which the device may have no room for."""
+    steps = ["call/dgemm/600/-/pinned", "figure/calls"]
+    settings = {"MEMORY_LIMIT": "2600K", "CACHE_LIMIT": "137M"}
+    counted = {"fail_from": "libxtfix.so", "fail_named": "cuMemAlloc_v2"}
+    outcomes = run_steps(run, *steps, settings=settings, memory=memory, **counted)
+    assert int(outcomes["figure/calls"]) == allocations
 
 
 @pytest.mark.sim_only
@@ -118,6 +155,12 @@ def test_a_reset_on_a_gpu(run):
 )
 def test_each_driver_call_fails_in_turn(run, call, devices, limit):
     outcome = fail_each(run, call, devices, limit)
+    assert re.fullmatch(r"[1-9]\d* fell back, \d+ failed, 0 leaked", outcome), outcome
+
+
+@pytest.mark.sim_only
+def test_each_driver_call_fails_in_turn_with_slots_beyond_the_cache(run):
+    outcome = fail_each(run, "dgemm/60x60x8/-/pinned", 1, "32K", cache=136 * MIB + 8192)
     assert re.fullmatch(r"[1-9]\d* fell back, \d+ failed, 0 leaked", outcome), outcome
 
 

@@ -272,7 +272,7 @@ static void rehearse(size_t number)
     if (schedule_build(&plan->job, &plan->layout, SIZE_MAX, &plan->schedule) != SCHEDULE_BUILT)
         cr_assert_fail("case %zu has no schedule", number);
     for (int i = 0; i < plan->job.share_count; i++) {
-        size_t bytes = plan->schedule.shares.items[i].bytes + 1;
+        size_t bytes = plan->schedule.shares.items[i].footprint.bytes + 1;
         rehearsal.memory[i] = memset(malloc(bytes), 0xff, bytes);
     }
     run_schedule(&rehearsal);

@@ -14,6 +14,26 @@ static const char *const routines[] = {"dgemm", "ssyrk", "zher2k", "dsymm", "str
 static const size_t large[AXIS_COUNT] = {16384, 16384, 16384};
 static struct paper_plan plan;
 
+/* The surplus is a second allocation, which is freed while the last downloads run. */
+static void check_surplus(int share)
+{
+    const struct schedule *schedule = &plan.schedule;
+    const struct footprint *footprint = &schedule->shares.items[share].footprint;
+    size_t kept = footprint->bytes - footprint->surplus;
+    int wrong = kept > plan.job.most_kept;
+    for (size_t i = 0; i < schedule->slots.slots.count; i++) {
+        const struct slot *slot = &schedule->slots.slots.items[i];
+        wrong += slot->share == share && slot->offset < kept && slot->offset + slot->bytes > kept;
+    }
+    for (step_number number = schedule->shares.items[share].first[QUEUE_DOWN]; number;
+         number = schedule_step(schedule, number)->next) {
+        slot_number slot = schedule_step(schedule, number)->transfer.place.slot;
+        wrong += number > footprint->last_surplus_download &&
+                 slots_at(&schedule->slots, slot)->offset >= kept;
+    }
+    cr_assert_eq(wrong, 0);
+}
+
 static void plan_for(const char *routine, const size_t *sizes, const char *flags, int devices,
                      size_t room)
 {
@@ -21,8 +41,10 @@ static void plan_for(const char *routine, const size_t *sizes, const char *flags
     cr_assert(paper_describe(&plan, routine, sizes, flags, devices));
     cr_assert_eq(paper_search(&plan, room), SCHEDULE_BUILT, "%s %zu %zu %zu %s", routine, sizes[0],
                  sizes[1], sizes[2], flags);
-    for (int i = 0; i < plan.job.share_count; i++)
-        cr_assert_leq(plan.schedule.shares.items[i].bytes, room);
+    for (int i = 0; i < plan.job.share_count; i++) {
+        cr_assert_leq(plan.schedule.shares.items[i].footprint.bytes, room);
+        check_surplus(i);
+    }
 }
 
 static size_t elements_of(enum xt_operand_index index)
@@ -125,7 +147,7 @@ Test(search, a_thin_product_fits_the_cache)
         size_t sizes[] = {16384, 16384, 16384};
         sizes[thin] = 64;
         plan_for("dgemm", sizes, "z", 1, AMPLE);
-        cr_assert_leq(plan.schedule.shares.items[0].bytes, 120 * MIB);
+        cr_assert_leq(plan.schedule.shares.items[0].footprint.bytes, 120 * MIB);
     }
 }
 
