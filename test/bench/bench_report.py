@@ -64,10 +64,11 @@ def table(head: list[str], lines: list[list[str]]) -> str:
 def markdown(results: Results) -> str:
     parts = []
     if machine := results.get("machine"):
+        both = f", {machine['both'] / 1e9:.1f} each way at once" if "both" in machine else ""
         parts.append(
             f"{machine['gpu']}, CUDA {machine['cuda']}, cuBLAS {machine['cublas']}, "
             f"{machine['cpus']} CPUs; pinned copies {machine['up'] / 1e9:.1f} GB/s up, "
-            f"{machine['down'] / 1e9:.1f} GB/s down. Times are in milliseconds."
+            f"{machine['down'] / 1e9:.1f} GB/s down{both}. Times are in milliseconds."
         )
     if results["cases"]:
         others = list(dict.fromkeys(k for row in results["cases"] for k in row.get("against", ())))

@@ -111,6 +111,27 @@ static double copy_rate(void *to, const void *from, size_t size)
     return best;
 }
 
+/* Bytes a second each way, at best, while one half goes up and the other comes down. */
+static double duplex_rate(char *device, char *host, size_t size)
+{
+    size_t half = size / 2;
+    double best = 0;
+    CUstream up, down;
+    CHECK_OK(cuStreamCreate(&up, CU_STREAM_NON_BLOCKING));
+    CHECK_OK(cuStreamCreate(&down, CU_STREAM_NON_BLOCKING));
+    for (int i = 0; i < COPY_REPEATS; i++) {
+        double start = test_seconds();
+        CHECK_OK(cuMemcpyAsync((CUdeviceptr)device, (CUdeviceptr)host, half, up));
+        CHECK_OK(cuMemcpyAsync((CUdeviceptr)host + half, (CUdeviceptr)device + half, half, down));
+        CHECK_OK(cuCtxSynchronize());
+        double rate = (double)half / (test_seconds() - start);
+        best = rate > best ? rate : best;
+    }
+    CHECK_OK(cuStreamDestroy(up));
+    CHECK_OK(cuStreamDestroy(down));
+    return best;
+}
+
 static void answer_machine(size_t size)
 {
     char name[128];
@@ -122,10 +143,11 @@ static void answer_machine(size_t size)
     void *host = data_operand(TEST_PINNED, TEST_C, size / sizeof(double), sizeof(double));
     struct test_buffer device = test_buffer_create(TEST_LEGACY, 0, size);
     double up = copy_rate(device.data, host, size), down = copy_rate(host, device.data, size);
+    double both = duplex_rate(device.data, host, size);
     test_buffer_destroy(&device);
     printf("{\"gpu\": \"%s\", \"cuda\": \"%d.%d\", \"cublas\": \"%d.%d\", \"up\": %.0f, "
-           "\"down\": %.0f}\n",
-           name, driver / 1000, driver % 1000 / 10, cublas[0], cublas[1], up, down);
+           "\"down\": %.0f, \"both\": %.0f}\n",
+           name, driver / 1000, driver % 1000 / 10, cublas[0], cublas[1], up, down, both);
 }
 
 int main(void)
