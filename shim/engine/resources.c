@@ -42,8 +42,7 @@ static const struct cache_kind blas_kind = {
 
 static void release_memory(struct resources *resources)
 {
-    if (resources->memory)
-        buffer_release(resources->memory, resources->streams[QUEUE_UP]);
+    buffer_release(resources->memory, resources->streams[QUEUE_UP]);
     resources->memory = NULL;
     resources->memory_size = 0;
 }
