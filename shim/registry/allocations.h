@@ -48,6 +48,11 @@ enum allocation_change {
     ALLOCATION_REVIVED,
 };
 
+static inline bool allocation_is_gone(enum allocation_change change)
+{
+    return change == ALLOCATION_GONE || change == ALLOCATION_GONE_WITH_CONTEXT;
+}
+
 /* A ledger's listener hears of each change to an allocation that has an account in it, under a lock
  * of rank 4. Account 0 takes an allocation out, as if it were gone. */
 typedef void (*allocation_listener)(unsigned account, size_t bytes, enum allocation_change change);

@@ -70,10 +70,9 @@ static void book(struct account *account, size_t size, bool comes)
 
 static void hear_of(unsigned id, size_t size, enum allocation_change change)
 {
-    bool comes = change == ALLOCATION_BOOKED || change == ALLOCATION_REVIVED;
     spin_lock_take(&lock);
     struct account *account = by_id[id];
-    book(account, size, comes);
+    book(account, size, !allocation_is_gone(change));
     if (change == ALLOCATION_GONE_WITH_CONTEXT) {
         account->holding.with_context.bytes += size;
         account->holding.with_context.blocks++;
@@ -192,22 +191,43 @@ static void put_in(struct block *block)
         drop(block);
 }
 
-void holdings_add(const struct new_block *block)
+static struct account *count_allocation(const struct new_block *block)
 {
-    struct block *kept = block->kind == MEMORY_VMM ? malloc(sizeof *kept) : NULL;
-    spin_lock_take(&lock);
     struct account *account = obtain_account(block);
     if (account)
         account->holding.allocations++;
+    return account;
+}
+
+static void add_to_registry(const struct new_block *block)
+{
+    spin_lock_take(&lock);
+    const struct account *account = count_allocation(block);
+    spin_lock_release(&lock);
+    if (account)
+        allocations_set_account(block->key, LEDGER_HOLDINGS, (unsigned)account->holder.id);
+}
+
+static void add_handle(const struct new_block *block)
+{
+    struct block *kept = malloc(sizeof *kept);
+    spin_lock_take(&lock);
+    struct account *account = count_allocation(block);
     if (account && kept) {
         *kept = (struct block){block->key, block->size, .account = account};
         put_in(kept);
-    } else if (kept) {
+    } else {
         free(kept);
     }
     spin_lock_release(&lock);
-    if (account && block->kind != MEMORY_VMM)
-        allocations_set_account(block->key, LEDGER_HOLDINGS, (unsigned)account->holder.id);
+}
+
+void holdings_add(const struct new_block *block)
+{
+    if (block->kind == MEMORY_VMM)
+        add_handle(block);
+    else
+        add_to_registry(block);
 }
 
 void holdings_begin_release(uintptr_t handle)

@@ -38,7 +38,7 @@ static void book(unsigned account, size_t bytes, enum allocation_change change)
     _Atomic uint64_t *counters = recorder_counters();
     latest.pool = pool;
     latest.bytes = bytes;
-    if (change == ALLOCATION_GONE || change == ALLOCATION_GONE_WITH_CONTEXT) {
+    if (allocation_is_gone(change)) {
         total_subtract(&totals[POOL_USE_LIVE_BYTES], bytes);
         total_subtract(&totals[POOL_USE_LIVE_ALLOCATIONS], 1);
         total_add(&counters[COUNTER_FREES], 1);
