@@ -18,18 +18,27 @@ enum {
 
 #ifdef __SSE2__
 /* Non-temporal stores do not read the lines that they replace. */
+static inline void stream_line(char *to, const char *from)
+{
+    __builtin_prefetch(from + PREFETCH_BYTES, 0, 2);
+    const __m128i *source = (const __m128i *)from;
+    __m128i *target = (__m128i *)to;
+    _mm_stream_si128(target, _mm_loadu_si128(source));
+    _mm_stream_si128(target + 1, _mm_loadu_si128(source + 1));
+    _mm_stream_si128(target + 2, _mm_loadu_si128(source + 2));
+    _mm_stream_si128(target + 3, _mm_loadu_si128(source + 3));
+}
+
+/* Two halves side by side keep more reads under way, which counts when the host's memory is busy.
+ * Filling a bounce buffer this way is slower than memcpy. */
 static void copy_past_cache(char *to, const char *from, size_t size)
 {
-    size_t done = size_min(-(uintptr_t)to % CACHE_LINE, size);
-    memcpy(to, from, done);
-    for (; done + CACHE_LINE <= size; done += CACHE_LINE) {
-        __builtin_prefetch(from + done + PREFETCH_BYTES, 0, 2);
-        const __m128i *source = (const __m128i *)(from + done);
-        __m128i *target = (__m128i *)(to + done);
-        _mm_stream_si128(target, _mm_loadu_si128(source));
-        _mm_stream_si128(target + 1, _mm_loadu_si128(source + 1));
-        _mm_stream_si128(target + 2, _mm_loadu_si128(source + 2));
-        _mm_stream_si128(target + 3, _mm_loadu_si128(source + 3));
+    size_t head = size_min(-(uintptr_t)to % CACHE_LINE, size);
+    size_t half = (size - head) / 2 / CACHE_LINE * CACHE_LINE, done = head + 2 * half;
+    memcpy(to, from, head);
+    for (size_t at = head; at < head + half; at += CACHE_LINE) {
+        stream_line(to + at, from + at);
+        stream_line(to + at + half, from + at + half);
     }
     memcpy(to + done, from + done, size - done);
 }

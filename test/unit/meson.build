@@ -6,8 +6,8 @@ foreach name, flags : {'with_tables': [], 'without_tables': ['-fno-asynchronous-
 endforeach
 
 foreach name : ['check_order', 'check_region', 'copies', 'decisions', 'demotion', 'gemm',
-                'hazard_log', 'index', 'mangled', 'registry', 'routine_call', 'script',
-                'settings', 'suppressions', 'stack', 'suspects', 'tracer', 'tree']
+                'hazard_log', 'host_copy', 'index', 'mangled', 'registry', 'routine_call',
+                'script', 'settings', 'suppressions', 'stack', 'suspects', 'tracer', 'tree']
   test(name, executable('test_' + name, 'test_' + name + '.c', link_with: shim_parts,
     include_directories: project_includes, dependencies: unit_dependencies),
     env: {'LD_LIBRARY_PATH': meson.current_build_dir()})
