@@ -37,7 +37,12 @@ static struct crew {
     uint64_t recount_at_ns;
 } crew;
 
-static bool try_copy_piece(struct demotion_list *copied)
+/* What one thread has copied and may still hold in its cache. */
+struct copied {
+    struct demotion_list uploads, downloads;
+};
+
+static bool try_copy_piece(struct copied *copied)
 {
     if (!atomic_load(&crew.has_work) || !lock_try(&crew.lock))
         return false;
@@ -58,9 +63,16 @@ static bool try_copy_piece(struct demotion_list *copied)
 
     host_copy_range(&job->copy, first, end);
     size_t unit = job->copy.element_size;
-    demotion_add(copied, job->copy.dense + first * unit, (end - first) * unit);
+    demotion_add(job->copy.to_matrix ? &copied->downloads : &copied->uploads,
+                 job->copy.dense + first * unit, (end - first) * unit);
     atomic_fetch_sub(&job->unfinished, end - first);
     return true;
+}
+
+/* The GPU is about to read an upload, while an emptied buffer first waits its turn. */
+static bool try_demote_piece(struct copied *copied)
+{
+    return demotion_do_one(&copied->uploads) || demotion_do_one(&copied->downloads);
 }
 
 /* Returns false if no work has come for a long time. */
@@ -87,14 +99,14 @@ static void *copier_main(void *unused)
 {
     pthread_setname_np(pthread_self(), "xtfix-copy");
     unsigned counts = atomic_load(&crew.counts);
-    struct demotion_list copied = {0};
+    struct copied copied = {0};
     for (uint64_t busy_at = thread_now_ns(); !leave_if_surplus();) {
         /* Before Linux 6.2, a change of the cpuset gives every thread the whole of it. */
         if (counts != atomic_load(&crew.counts)) {
             counts = atomic_load(&crew.counts);
             cpus_move_to_start_mask();
         }
-        if (!try_copy_piece(&copied) && !demotion_do_one(&copied)) {
+        if (!try_copy_piece(&copied) && !try_demote_piece(&copied)) {
             if (thread_now_ns() - busy_at < SPIN_NS) {
                 thread_back_off(0);
                 continue;
@@ -161,7 +173,7 @@ void copiers_submit(struct copy_job *job)
 
 bool copiers_help(void)
 {
-    return atomic_load(&crew.threads) < FEW_COPIERS && try_copy_piece(&(struct demotion_list){0});
+    return atomic_load(&crew.threads) < FEW_COPIERS && try_copy_piece(&(struct copied){0});
 }
 
 AFTER_FORK(reset_copiers)
