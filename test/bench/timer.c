@@ -97,38 +97,26 @@ static void answer_measurement(char **words)
     problem_destroy(&m.problem);
 }
 
-/* Bytes a second, at best. */
-static double copy_rate(void *to, const void *from, size_t size)
+/* Bytes a second each way, at best, while `up` bytes go up and `down` others come down. Where
+ * neither is 0, they are equal. */
+static double copy_rate(CUdeviceptr device, CUdeviceptr host, size_t up, size_t down)
 {
     double best = 0;
+    CUstream streams[2];
+    for (int i = 0; i < 2; i++)
+        CHECK_OK(cuStreamCreate(&streams[i], CU_STREAM_NON_BLOCKING));
     for (int i = 0; i < COPY_REPEATS; i++) {
         double start = test_seconds();
-        CHECK_OK(cuMemcpyAsync((CUdeviceptr)to, (CUdeviceptr)from, size, NULL));
-        CHECK_OK(cuStreamSynchronize(NULL));
-        double rate = (double)size / (test_seconds() - start);
-        best = rate > best ? rate : best;
-    }
-    return best;
-}
-
-/* Bytes a second each way, at best, while one half goes up and the other comes down. */
-static double duplex_rate(char *device, char *host, size_t size)
-{
-    size_t half = size / 2;
-    double best = 0;
-    CUstream up, down;
-    CHECK_OK(cuStreamCreate(&up, CU_STREAM_NON_BLOCKING));
-    CHECK_OK(cuStreamCreate(&down, CU_STREAM_NON_BLOCKING));
-    for (int i = 0; i < COPY_REPEATS; i++) {
-        double start = test_seconds();
-        CHECK_OK(cuMemcpyAsync((CUdeviceptr)device, (CUdeviceptr)host, half, up));
-        CHECK_OK(cuMemcpyAsync((CUdeviceptr)host + half, (CUdeviceptr)device + half, half, down));
+        if (up)
+            CHECK_OK(cuMemcpyAsync(device, host, up, streams[0]));
+        if (down)
+            CHECK_OK(cuMemcpyAsync(host + up, device + up, down, streams[1]));
         CHECK_OK(cuCtxSynchronize());
-        double rate = (double)half / (test_seconds() - start);
+        double rate = (double)(up ? up : down) / (test_seconds() - start);
         best = rate > best ? rate : best;
     }
-    CHECK_OK(cuStreamDestroy(up));
-    CHECK_OK(cuStreamDestroy(down));
+    for (int i = 0; i < 2; i++)
+        CHECK_OK(cuStreamDestroy(streams[i]));
     return best;
 }
 
@@ -142,8 +130,9 @@ static void answer_machine(size_t size)
     CHECK_OK(cublasGetProperty(MINOR_VERSION, &cublas[1]));
     void *host = data_operand(TEST_PINNED, TEST_C, size / sizeof(double), sizeof(double));
     struct test_buffer device = test_buffer_create(TEST_LEGACY, 0, size);
-    double up = copy_rate(device.data, host, size), down = copy_rate(host, device.data, size);
-    double both = duplex_rate(device.data, host, size);
+    CUdeviceptr near = (CUdeviceptr)device.data, far = (CUdeviceptr)host;
+    double up = copy_rate(near, far, size, 0), down = copy_rate(near, far, 0, size);
+    double both = copy_rate(near, far, size / 2, size / 2);
     test_buffer_destroy(&device);
     printf("{\"gpu\": \"%s\", \"cuda\": \"%d.%d\", \"cublas\": \"%d.%d\", \"up\": %.0f, "
            "\"down\": %.0f, \"both\": %.0f}\n",
