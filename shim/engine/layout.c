@@ -17,8 +17,6 @@ enum {
     MIN_SLICE_BYTES = 2 << 20,
     SHORT_CALL_BYTES = 100 << 20,
     MAX_SLICE_BYTES = 32 << 20,
-    /* Below this, a slice of a large product runs well under cuBLAS's peak. */
-    EFFICIENT_WIDTH = 1024,
     /* The routines on the diagonal are slower than gemm, so their blocks stay below this. */
     DIAGONAL_DEPTH = 2048,
     /* With fewer right-hand sides, trsm's small kernels do not fill the GPU. */

@@ -20,6 +20,8 @@ enum {
     SLOTS_UNLIMITED = -1, /* each block keeps a slot, which holds a triangle in half the room */
     RING_SLOTS = 3,       /* one is filled, one is used, and one is emptied */
     MAX_FIRST_LAYOUTS = 12,
+    /* Below this, a slice of a large product runs well under cuBLAS's peak. */
+    EFFICIENT_WIDTH = 1024,
     STOCK_BLOCK_DIM = 1024,
     STOCK_TILE_BUFFERS = 12, /* on a device: one for each operand on each of four streams */
 };

@@ -14,6 +14,10 @@ enum {
     MOST_RING_SLOTS = 16,
 };
 
+/* A gain within the model's error is not worth leaving a layout that is known to be sound. It errs
+ * most for gemm in narrow parts, which long calls showed to be up to a tenth slower. */
+static const double least_gain = 0.003, least_gain_by_narrowing = 0.02;
+
 struct search {
     struct job job;
     size_t room;
@@ -24,16 +28,15 @@ struct search {
     bool failed;
 };
 
-/* Returns whether the layout fits. */
-static bool try_layout(struct search *search, const struct layout *layout)
+/* Takes the layout if it saves that share of the time. Returns whether it fits. */
+static bool try_layout(struct search *search, const struct layout *layout, double gain)
 {
     enum schedule_outcome outcome =
         schedule_build(&search->job, layout, search->room, search->schedule);
     double seconds = outcome == SCHEDULE_BUILT ? model_seconds(&search->job, search->schedule) : 0;
     search->steps += search->schedule->steps.count + 1;
     search->failed |= outcome == SCHEDULE_NO_HOST_MEMORY || seconds < 0;
-    /* A gain within the model's error is not worth leaving a layout that is known to be sound. */
-    if (seconds > 0 && (search->seconds == 0 || seconds < search->seconds * 0.997)) {
+    if (seconds > 0 && (search->seconds == 0 || seconds < search->seconds * (1 - gain))) {
         search->best = *layout;
         search->seconds = seconds;
     }
@@ -52,7 +55,7 @@ static void try_narrowing(struct search *search, struct layout layout)
 {
     bool one_slice = is_one_slice(search, &layout);
     size_t *size = one_slice ? &layout.slice_cut.depth : &layout.width;
-    while (!try_layout(search, &layout) && !search->failed && *size > CUBLAS_TILE &&
+    while (!try_layout(search, &layout, least_gain) && !search->failed && *size > CUBLAS_TILE &&
            search->schedule->slots.largest <= search->room) {
         *size = job_part_size(*size, 2);
         layout.head = layout.head > 0 ? job_part_size(layout.head, 2) : 0;
@@ -80,12 +83,12 @@ static void try_first_layouts(struct search *search, size_t whole_bytes)
     if (whole_bytes <= search->room) {
         /* Only trsm can lose much by being cut: each slice repeats its chain of small kernels. */
         if (search->seconds == 0 || search->job.call.family == XT_TRSM)
-            try_layout(search, layouts);
+            try_layout(search, layouts, least_gain);
         return;
     }
     for (int slots = 2; slots > 0; slots--)
         if (layout_out_of_core(&search->job, search->room, slots, layouts))
-            try_layout(search, layouts);
+            try_layout(search, layouts, least_gain);
 }
 
 /* A size that the search varies. */
@@ -155,10 +158,10 @@ static bool may_go_on(const struct search *search)
            (double)search->steps < search->seconds * STEPS_A_SECOND;
 }
 
-static bool gains(struct search *search, const struct layout *layout)
+static bool gains(struct search *search, const struct layout *layout, double gain)
 {
     double before = search->seconds;
-    return may_go_on(search) && try_layout(search, layout) && search->seconds < before;
+    return may_go_on(search) && try_layout(search, layout, gain) && search->seconds < before;
 }
 
 static bool try_knob(struct search *search, const struct knob *knob, bool up)
@@ -171,7 +174,10 @@ static bool try_knob(struct search *search, const struct knob *knob, bool up)
     if (before == 0 || (knob->axis == ALONG && is_one_slice(search, &layout)))
         return false;
     *size = turned(before, layout_extent(&search->job, axis), knob->even, up);
-    return *size != before && make_consistent(&search->best, &layout) && gains(search, &layout);
+    bool narrows =
+        search->job.call.family == XT_GEMM && before >= EFFICIENT_WIDTH && *size < EFFICIENT_WIDTH;
+    return *size != before && make_consistent(&search->best, &layout) &&
+           gains(search, &layout, narrows ? least_gain_by_narrowing : least_gain);
 }
 
 static bool try_slots(struct search *search, enum xt_operand_index index, bool up)
@@ -181,7 +187,7 @@ static bool try_slots(struct search *search, enum xt_operand_index index, bool u
     if (*slots <= 0 || (up ? *slots >= MOST_RING_SLOTS : *slots <= RING_SLOTS))
         return false;
     *slots += up ? 1 + *slots / 4 : -1;
-    return gains(search, &layout);
+    return gains(search, &layout, least_gain);
 }
 
 /* Turns one knob at a time, for as long as that gains and the search has time. */

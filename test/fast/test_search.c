@@ -132,6 +132,18 @@ Test(search, a_transposed_pageable_input_arrives_in_panels)
     cr_assert_lt(plan.layout.head_cut.depth, large[AXIS_K]);
 }
 
+Test(search, a_long_gemm_is_not_narrowed_for_a_slight_gain)
+{
+    plan_for("dgemm", large, "z", 1, AMPLE);
+    cr_assert_geq(plan.layout.head_cut.depth, EFFICIENT_WIDTH);
+    schedule_free(&plan.schedule);
+
+    cr_assert(paper_describe(&plan, "sgemm", (size_t[]){40000, 4000, 40000}, "zp", 1));
+    plan.shares[0].methods[OPERAND_B] = plan.shares[0].methods[OPERAND_C] = METHOD_NONE;
+    cr_assert_eq(paper_search(&plan, AMPLE), SCHEDULE_BUILT);
+    cr_assert_geq(size_min(plan.layout.width, plan.layout.slice_cut.depth), EFFICIENT_WIDTH);
+}
+
 Test(search, out_of_core_traffic_stays_low)
 {
     for (size_t i = 0; i < COUNT_OF(routines); i++) {
