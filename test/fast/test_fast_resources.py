@@ -19,11 +19,11 @@ def run_steps(run, *steps, settings=None, **options):
     return result.outcomes
 
 
-def fail_each(run, call, devices, limit, cache="256M", **options):
+def fail_each(run, call, devices, limit, **options):
     """beta is neither 0 nor 1, so a call that applied it twice would be wrong."""
     step = f"fail_each/{call}"
     options |= {"devices": devices, "fail_from": "libxtfix.so"}
-    settings = {"MEMORY_LIMIT": limit, "CACHE_LIMIT": cache}
+    settings = {"MEMORY_LIMIT": limit, "CACHE_LIMIT": "256M"}
     return run_steps(run, step, settings=settings, **options)[step]
 
 
@@ -160,8 +160,13 @@ def test_each_driver_call_fails_in_turn(run, call, devices, limit):
 
 @pytest.mark.sim_only
 def test_each_driver_call_fails_in_turn_with_slots_beyond_the_cache(run):
-    outcome = fail_each(run, "dgemm/60x60x8/-/pinned", 1, "32K", cache=136 * MIB + 8192)
-    assert re.fullmatch(r"[1-9]\d* fell back, \d+ failed, 0 leaked", outcome), outcome
+    """The call frees memory, and a free that the driver refuses is not safe to try again."""
+    step = "fail_each/dgemm/60x60x8/-/pinned"
+    settings = {"FAST": 1, "MEMORY_LIMIT": "32K", "CACHE_LIMIT": 136 * MIB + 8192}
+    result = run("fast/resources", step, settings=settings, fail_from="libxtfix.so")
+    refused = len(re.findall(r"failing call \d+: cuMemFreeAsync", result.stderr))
+    outcome = result.outcomes[step]
+    assert re.fullmatch(rf"[1-9]\d* fell back, \d+ failed, {refused} leaked", outcome), outcome
 
 
 @pytest.mark.sim_only
