@@ -15,6 +15,7 @@ enum {
     /* Each column of a copy from host memory costs about as much as 6 KiB more would. */
     LONG_RUN_BYTES = 32 << 10,
     MIN_SLICE_BYTES = 2 << 20,
+    SMALL_JOB_BYTES = 6 << 20,
     SHORT_CALL_BYTES = 100 << 20,
     MAX_SLICE_BYTES = 32 << 20,
     /* The routines on the diagonal are slower than gemm, so their blocks stay below this. */
@@ -83,6 +84,14 @@ size_t layout_whole_bytes(const struct job *job)
         most = size_max(most, sum);
     }
     return most;
+}
+
+/* Slices of so little would hide only part of the download, while one share, left whole, runs on
+ * one stream without trips to the host. */
+bool layout_is_small(const struct job *job)
+{
+    return layout_whole_bytes(job) <= (job->share_count == 1 ? SMALL_JOB_BYTES : MIN_SLICE_BYTES) &&
+           whole_bytes(job, &job->shares[0], OPERAND_C) <= MIN_SLICE_BYTES;
 }
 
 static struct layout one_slice(const struct job *job, enum layout_kind kind, enum axis along)

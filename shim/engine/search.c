@@ -5,7 +5,6 @@
 #include <stddef.h>
 
 enum {
-    SMALL_BYTES = 2 << 20, /* not worth cutting up */
     /* Trying one step takes about 0.5 us, so this spends about 4% of the predicted time. */
     STEPS_A_SECOND = 80000,
     MOST_STEPS = 200000,
@@ -269,7 +268,7 @@ enum schedule_outcome search_plan(const struct job *job, size_t room, struct sea
                                   struct layout *layout, struct schedule *schedule)
 {
     size_t whole_bytes = layout_whole_bytes(job);
-    if (job->indivisible || whole_bytes <= size_min(room, SMALL_BYTES)) {
+    if (job->indivisible || (whole_bytes <= room && layout_is_small(job))) {
         *layout = layout_whole(job);
         return schedule_build(job, layout, room, schedule);
     }

@@ -79,7 +79,7 @@ def test_triangles_of_several_blocks(run, memory):
 
 
 def test_awkward_operands(run):
-    scenarios = ["own_context/dgemm/200/-/legacy", "half_registered/dgemm/300/-/pageable"]
+    scenarios = ["own_context/dgemm/200/-/legacy", "half_registered/dgemm/600x600x100/-/pageable"]
     result = run_calls(run, *scenarios, "wide/dgemm/50x1x40/-/legacy")
     assert methods(result) == ["staged", "streamed", "resident"]
 

@@ -113,6 +113,16 @@ Test(search, every_form_overlaps_its_copies)
     }
 }
 
+Test(search, a_small_job_is_cut_up_only_to_hide_a_long_download)
+{
+    plan_for("dgemm", (size_t[]){512, 512, 512}, "z", 1, AMPLE);
+    cr_assert_eq(plan.layout.kind, LAYOUT_WHOLE);
+    plan_for("dgemm", (size_t[]){640, 640, 640}, "z", 1, AMPLE);
+    cr_assert_eq(plan.layout.kind, LAYOUT_SLICES);
+    plan_for("dgemm", (size_t[]){800, 800, 8}, "", 1, AMPLE);
+    cr_assert_eq(plan.layout.kind, LAYOUT_SLICES);
+}
+
 Test(search, a_left_solve_moves_long_columns_in_small_parts)
 {
     plan_for("dtrsm", large, "", 1, AMPLE);
