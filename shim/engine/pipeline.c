@@ -10,7 +10,10 @@
 
 enum {
     /* Until then a sleep would be a noticeable part of the wait. */
-    SPIN_NS = 4000000
+    SPIN_NS = 4000000,
+    /* An upload that waits behind so many leaves the cores' caches by itself. Demoted at once, it
+     * would wait in a shared cache that other programs may be churning. */
+    LONG_BACKLOG = 7,
 };
 
 _Static_assert(sizeof(cuDoubleComplex) * DIAGONAL_BLOCK * DIAGONAL_BLOCK <= BOUNCE_BUFFER_BYTES,
@@ -157,6 +160,8 @@ static void start_host_copy(const struct cursor *at, struct flight *flight)
     at->report->wrote |= at->queue == QUEUE_DOWN;
     flight->phase = at->queue == QUEUE_UP ? FLIGHT_FILLING : FLIGHT_EMPTYING;
     flight->job.copy = host_copy_of(at, flight);
+    flight->job.demote =
+        at->queue == QUEUE_DOWN || at->progress->handed_on - at->progress->retired < LONG_BACKLOG;
     copiers_submit(&flight->job);
 }
 

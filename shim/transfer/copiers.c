@@ -63,8 +63,9 @@ static bool try_copy_piece(struct copied *copied)
 
     host_copy_range(&job->copy, first, end);
     size_t unit = job->copy.element_size;
-    demotion_add(job->copy.to_matrix ? &copied->downloads : &copied->uploads,
-                 job->copy.dense + first * unit, (end - first) * unit);
+    if (job->demote)
+        demotion_add(job->copy.to_matrix ? &copied->downloads : &copied->uploads,
+                     job->copy.dense + first * unit, (end - first) * unit);
     atomic_fetch_sub(&job->unfinished, end - first);
     return true;
 }

@@ -7,9 +7,10 @@
 
 #include <stdatomic.h>
 
-/* Only `copy` is the caller's to set. The job must stay where it is until it is done. */
+/* The caller sets the first two members. The job must stay where it is until it is done. */
 struct copy_job {
     struct host_copy copy;
+    bool demote;              /* as in demotion.h */
     size_t claimed;           /* elements that a thread has taken on */
     atomic_size_t unfinished; /* elements not yet copied */
     struct copy_job *prev, *next;
