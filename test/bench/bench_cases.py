@@ -49,7 +49,8 @@ class Case:
         if family == "gemm":
             a, b, c = m * k, k * n, m * n
         elif family in RANK_UPDATES:
-            a, b, c = n * k, 0 if family in ("syrk", "herk") else n * k, n * (n + 1) // 2
+            one_input = family in ("syrk", "herk", "herkx")  # for herkx, see problem.h
+            a, b, c = n * k, 0 if one_input else n * k, n * (n + 1) // 2
         else:
             order = n if "r" in self.flags else m
             a, b, c = order * (order + 1) // 2, m * n, m * n
@@ -81,7 +82,7 @@ def near_floor(
 
 
 def family_cases(memory: str) -> list[Case]:
-    """Each form of routine, mostly at sizes that are no multiple of a tile."""
+    """Each family, mostly at sizes that are no multiple of a tile."""
     large = [
         ("dsyrk", LARGE, "z"),
         ("dtrsm", LARGE, "z"),
@@ -101,6 +102,11 @@ def family_cases(memory: str) -> list[Case]:
         ("cherk", 13001, "az"),
         ("ssyrk", 15001, "z"),
         ("strsm", 15001, "rz"),
+        ("zhemm", 10001, "uz"),
+        ("dspmm", 12001, "z"),
+        ("cher2k", 10001, "z"),
+        ("dsyrkx", 12001, "z"),
+        ("zherkx", 10001, "az"),
     ]
     cases = [near_floor(*row, 1.25, memory) for row in large]
     cases += [near_floor("dgemm", 15000, flags, 1.12, memory) for flags in ("z", "az", "bz", "abz")]

@@ -34,7 +34,8 @@ WORTH_REPEATING_MS = 500
 
 
 def measure_floor(timer: Timer, case: Case, machine: Results, known: dict[Case, float]) -> Results:
-    resident = Case(case.routine, case.sizes, ("legacy",) * 3, (), flags=case.flags)
+    routine = case.routine.replace("spmm", "symm")  # plain cuBLAS has no spmm
+    resident = Case(routine, case.sizes, ("legacy",) * 3, (), flags=case.flags)
     if resident not in known:
         known[resident] = timer.time(resident, REPEATS, SECONDS, library="cublas")["ms"]
     up, down = case.bus_bytes()

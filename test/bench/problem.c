@@ -37,13 +37,18 @@ bool problem_consumes_output(const struct problem *problem)
     return problem->call.routine->family == CUBLASXT_TRSM;
 }
 
-/* A random triangle is too ill-conditioned to solve with, unless its diagonal dominates. */
-static void write_diagonal(const struct problem *problem, bool dominant)
+/* A random triangle is too ill-conditioned to solve with, unless its diagonal dominates, and a
+ * Hermitian matrix has a real diagonal. `suited` false puts the random values back. */
+static void write_diagonal(const struct problem *problem, bool suited)
 {
+    bool hermitian = problem->call.routine->family == CUBLASXT_HEMM;
+    if (!hermitian && !problem_consumes_output(problem))
+        return;
     size_t order = problem->call.ld[TEST_A], parts = problem->parts;
-    for (size_t i = 0; i < order * order * parts; i += (order + 1) * parts)
+    double value = hermitian ? 0 : (double)order;
+    for (size_t i = hermitian; i < order * order * parts; i += (order + 1) * parts)
         data_write(problem->kinds[TEST_A], problem->call.data[TEST_A], i, problem->unit,
-                   dominant ? (double)order : data_value(TEST_A, i, problem->unit));
+                   suited ? value : data_value(TEST_A, i, problem->unit));
 }
 
 static struct test_call call_with(const struct test_routine *routine, const char *flags)
@@ -85,16 +90,16 @@ struct problem problem_create(const char *routine, size_t m, size_t n, size_t k,
         if (shape.used)
             call->data[i] = data_operand(kinds[i], store, real_count(&problem, i), problem.unit);
     }
-    if (problem_consumes_output(&problem))
-        write_diagonal(&problem, true);
+    if (call->routine->family == CUBLASXT_HERKX)
+        call->data[TEST_B] = call->data[TEST_A];
+    write_diagonal(&problem, true);
     CHECK_OK(cuCtxSynchronize());
     return problem;
 }
 
 void problem_destroy(const struct problem *problem)
 {
-    if (problem_consumes_output(problem))
-        write_diagonal(problem, false);
+    write_diagonal(problem, false);
 }
 
 /* The first two are opposite corners. */

@@ -11,7 +11,7 @@ struct problem {
     size_t parts; /* real numbers in an element */
 };
 
-/* `routine` is any but spmm, such as zherk. The flags are:
+/* `routine` is a name such as zherk. herkx needs a Hermitian product, so its B is A. The flags are:
  *   a, b  transpose A, B     u  upper triangle     r  right side     z  beta is 0, not 1 */
 struct problem problem_create(const char *routine, size_t m, size_t n, size_t k, const char *flags,
                               const enum test_memory *kinds);
@@ -26,7 +26,7 @@ bool problem_consumes_output(const struct problem *problem);
 /* Checks a sample of the output. */
 bool problem_is_solved(const struct problem *problem);
 
-/* Queues the call on plain cuBLAS. */
+/* Queues the call on plain cuBLAS, which has every routine but spmm. */
 cublasStatus_t problem_issue_resident(const struct problem *problem, cublasHandle_t handle);
 
 #endif

@@ -36,7 +36,7 @@ def test_each_routine_is_checked_beside_another_build(run, tmp_path):
     shutil.copy(SHIM, other)
     options = [
         "--cases",
-        r"^(.(her|tr|syr2).. 1\d001|dsymm 10000|dgemm 15000, A.*1).*pinned$",
+        r"^(.(he|tr|syr|sp)\w+ 1\d001|dsymm 10000|dgemm 15000, A.*1).*pinned$",
         "--only",
         "fast,floor",
         "--against",
@@ -46,6 +46,7 @@ def test_each_routine_is_checked_beside_another_build(run, tmp_path):
     assert done.returncode in (0, 3), done.stderr
     rows = json.loads(file.read_text())["cases"]
     assert {row["routine"][0] for row in rows} == set("sdcz")
+    assert len({row["routine"][1:] for row in rows}) == 12
     assert all(row["against"]["other.so"]["fast_calls"] > 0 for row in rows)
 
 
