@@ -72,10 +72,11 @@ def test_a_tiled_solve_is_as_stable_as_plain_cublas(run, limit):
 
 @pytest.mark.parametrize("memory", ["pageable", "pinned", "managed"])
 def test_triangles_of_several_blocks(run, memory):
-    calls = ["dsyrk/600x600x20/-", "cherk/530x530x9/uz", "ssyr2k/520x520x30/aus", "zhemm/20x520/ru"]
-    calls += ["dspmm/530x20/-", "sspmm/20x530/ru", "dtrsm/520x30/a", "ctrmm/30x520/rui"]
+    calls = ["dsyrk/600x600x20/-", "cherk/530x530x9/uz", "ssyr2k/520x520x30/aus", "zhemm/20x640/ru"]
+    calls += ["dspmm/900x20/-", "sspmm/20x530/ru", "dtrsm/900x30/a", "ctrmm/30x900/rui"]
     result = run_calls(run, *(f"call/{call}/{memory}" for call in calls))
     assert result.paths == ["fast"] * len(calls)
+    assert methods(result).count("streamed") >= 5
 
 
 def test_awkward_operands(run):
@@ -192,7 +193,7 @@ def counted(run, figure, call, *first, **options):
     [
         ("dgemm/1100/z/pageable", 2 * 1100**2, None),
         ("dgemm/1100/bs/pinned", 2 * 1100**2, None),
-        ("dgemm/50x50x9000/asz/pageable", 50 * 9000, None),
+        ("dgemm/50x50x18000/asz/pageable", 50 * 18000, None),
         ("dgemm/100x9000x100/-/pageable", 100**2 + 2 * 100 * 9000, 2 * MIB),
         ("dtrmm/200x300/i/pageable", 200**2 + 200 * 300, None),
     ],

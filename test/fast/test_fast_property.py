@@ -54,9 +54,9 @@ def test_with_a_small_limit(run, selected):
 
 
 @pytest.mark.gpu_only
-@pytest.mark.parametrize(("selected", "limit"), [("0", None), ("0,0", "1M")])
-def test_with_larger_sizes(run, selected, limit):
-    result = run_property(run, 43, "--devices", selected, "--scale", 24, limit=limit, cases=124)
+@pytest.mark.parametrize(("selected", "limit", "scale"), [("0", None, 40), ("0,0", "1M", 24)])
+def test_with_larger_sizes(run, selected, limit, scale):
+    result = run_property(run, 43, "--devices", selected, "--scale", scale, limit=limit, cases=124)
     assert methods(result)["out-of-core" if limit else "streamed"] > 0
 
 

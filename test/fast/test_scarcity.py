@@ -70,7 +70,7 @@ def test_giving_memory_back_harms_no_other_work(run, step):
     assert run_steps(run, "crew/1", SMALL, step, SMALL).counters["fast"] == 2
 
 
-@pytest.mark.parametrize("call", ["sgemm/700x700x1500/-/pageable", "ssymm/900x300/-/pinned"])
+@pytest.mark.parametrize("call", ["sgemm/700x700x1500/-/pageable", "ssymm/900x500/-/pinned"])
 def test_a_limit_that_is_free_gives_the_same_bits(run, backend, call):
     step, settings = f"call/{call}", FAST | {"MEMORY_LIMIT": "6M"}
     # On a GPU, cuBLAS loads its kernels too.
@@ -80,6 +80,7 @@ def test_a_limit_that_is_free_gives_the_same_bits(run, backend, call):
         result = run_steps(run, *steps, step, settings=settings, log=1)
         assert result.outcomes[step] == expected
         assert set(result.paths) == {"fast"}
+        assert result.calls[-1]["fast"]["method"] != "staged"
 
 
 @pytest.mark.sim_only
