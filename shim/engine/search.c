@@ -14,7 +14,7 @@ enum {
 };
 
 /* A gain within the model's error is not worth leaving a layout that is known to be sound. It errs
- * most for gemm in narrow parts, which long calls showed to be up to a tenth slower. */
+ * most for gemm in narrow parts, which long calls showed to be up to 15% slower. */
 static const double least_gain = 0.003, least_gain_by_narrowing = 0.02;
 
 struct search {
