@@ -88,9 +88,9 @@ size_t layout_whole_bytes(const struct job *job)
 
 /* Slices of so little would hide only part of the download, while one share, left whole, runs on
  * one stream without trips to the host. */
-bool layout_is_small(const struct job *job)
+bool layout_is_small(const struct job *job, size_t bytes)
 {
-    return layout_whole_bytes(job) <= (job->share_count == 1 ? SMALL_JOB_BYTES : MIN_SLICE_BYTES) &&
+    return bytes <= (job->share_count == 1 ? SMALL_JOB_BYTES : MIN_SLICE_BYTES) &&
            whole_bytes(job, &job->shares[0], OPERAND_C) <= MIN_SLICE_BYTES;
 }
 

@@ -54,8 +54,9 @@ struct layout layout_whole(const struct job *job);
 /* The device memory that layout_whole() takes for the largest share. */
 size_t layout_whole_bytes(const struct job *job);
 
-/* Whether cutting the job up would cost more than the overlap gains. */
-bool layout_is_small(const struct job *job);
+/* Whether cutting the job up would cost more than the overlap gains, given its
+ * layout_whole_bytes(). */
+bool layout_is_small(const struct job *job, size_t bytes);
 
 /* Layouts in which each input goes up once, the likeliest first. Returns how many. */
 int layout_list_in_core(const struct job *job, struct layout layouts[MAX_FIRST_LAYOUTS]);

@@ -268,7 +268,7 @@ enum schedule_outcome search_plan(const struct job *job, size_t room, struct sea
                                   struct layout *layout, struct schedule *schedule)
 {
     size_t whole_bytes = layout_whole_bytes(job);
-    if (job->indivisible || (whole_bytes <= room && layout_is_small(job))) {
+    if (job->indivisible || (whole_bytes <= room && layout_is_small(job, whole_bytes))) {
         *layout = layout_whole(job);
         return schedule_build(job, layout, room, schedule);
     }
