@@ -23,8 +23,7 @@ def fail_each(run, call, devices, limit, **options):
     """beta is neither 0 nor 1, so a call that applied it twice would be wrong."""
     step = f"fail_each/{call}"
     options |= {"devices": devices, "fail_from": "libxtfix.so"}
-    settings = {"MEMORY_LIMIT": limit, "CACHE_LIMIT": "256M"}
-    return run_steps(run, step, settings=settings, **options)[step]
+    return run_steps(run, step, settings={"MEMORY_LIMIT": limit}, **options)[step]
 
 
 def figures(label):
