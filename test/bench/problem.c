@@ -46,7 +46,8 @@ static void write_diagonal(const struct problem *problem, bool suited)
         return;
     size_t order = problem->call.ld[TEST_A], parts = problem->parts;
     double value = hermitian ? 0 : (double)order;
-    for (size_t i = hermitian; i < order * order * parts; i += (order + 1) * parts)
+    size_t part = hermitian ? 1 : 0; /* the imaginary one, or the real */
+    for (size_t i = part; i < order * order * parts; i += (order + 1) * parts)
         data_write(problem->kinds[TEST_A], problem->call.data[TEST_A], i, problem->unit,
                    suited ? value : data_value(TEST_A, i, problem->unit));
 }
