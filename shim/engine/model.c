@@ -8,9 +8,13 @@ static const double bus_rate = 55e9, duplex_rate = 96e9;
 static const double bounce_rate = 51e9;  /* one direction of one bus, through bounce buffers */
 static const double copiers_rate = 84e9; /* all of those together */
 static const double device_memory_rate = 3e12;
+static const double triangle_rate = 0.5e12; /* at which a rank update passes over its output */
 
 static const double double_flops = 57e12, single_flops = 49e12;
 static const double multiprocessors = 132;
+/* A rank update's time over gemm's for as much work. In real double precision it grows beyond
+ * `large_order`, about as the triangle does. */
+static const double least_rank_slowdown = 1.15, most_rank_slowdown = 1.8, large_order = 9000;
 
 /* Seconds. */
 static const double per_copy = 4e-6, per_product = 6e-6, per_wait = 8e-6;
@@ -103,6 +107,12 @@ static double padded(size_t size)
     return (double)(size_parts(size, unit) * unit);
 }
 
+static double rank_slowdown(const struct xt_call *call, const struct subcall *subcall)
+{
+    double ratio = call->precision == XT_D ? (double)subcall->n / large_order : 0;
+    return smaller(larger(ratio * ratio, least_rank_slowdown), most_rank_slowdown);
+}
+
 /* The routine's time over that of a gemm of its sizes. */
 static double share_of_gemm(const struct xt_call *call, const struct subcall *subcall)
 {
@@ -120,7 +130,8 @@ static double share_of_gemm(const struct xt_call *call, const struct subcall *su
         return triangle;
     default:
         triangle = (1 + smaller(1, CUBLAS_TILE / (double)subcall->n)) / 2;
-        return 1.15 * triangle * (1 + (subcall->family == XT_SYR2K || subcall->family == XT_HER2K));
+        return rank_slowdown(call, subcall) * triangle *
+               (1 + (subcall->family == XT_SYR2K || subcall->family == XT_HER2K));
     }
 }
 
@@ -131,9 +142,11 @@ static struct cost product_cost(const struct xt_call *call, const struct subcall
     /* Reading and writing the output costs about as much as 32 more terms. */
     double per_element = per_term * ((double)subcall->k + 32);
     double m = padded(subcall->m), n = padded(subcall->n), k = (double)subcall->k;
-    double bytes = (m * k + k * n + m * n) * (double)xt_call_element_size(call);
-    double busy =
-        larger(m * n * per_element * share_of_gemm(call, subcall), bytes / device_memory_rate);
+    double unit = (double)xt_call_element_size(call);
+    double busy = larger(m * n * per_element * share_of_gemm(call, subcall),
+                         (m * k + k * n + m * n) * unit / device_memory_rate);
+    if (job_is_rank_update(call) && subcall->family != XT_GEMM)
+        busy = larger(busy, m * n / 2 * unit / triangle_rate);
     /* On average half of the last wave of thread blocks is empty. */
     double wave = CUBLAS_TILE * CUBLAS_TILE * multiprocessors * per_element;
     double idle = smaller(wave / 2, busy);

@@ -154,6 +154,17 @@ Test(search, a_long_gemm_is_not_narrowed_for_a_slight_gain)
     cr_assert_geq(size_min(plan.layout.width, plan.layout.slice_cut.depth), EFFICIENT_WIDTH);
 }
 
+Test(search, a_large_triangle_is_not_updated_a_few_terms_at_a_time)
+{
+    static const char *const updates[] = {"dsyrkx", "dsyr2k", "ssyrkx", "zsyrkx", "dsyrk"};
+    for (size_t i = 0; i < COUNT_OF(updates) * 3; i++) {
+        size_t order = 10001 + 2000 * (i % 3);
+        plan_for(updates[i / 3], (size_t[]){order, order, order}, "z", 1, AMPLE);
+        cr_assert(plan.layout.width < order || plan.layout.slice_cut.depth > 256, "%s %zu",
+                  updates[i / 3], order);
+    }
+}
+
 Test(search, out_of_core_traffic_stays_low)
 {
     for (size_t i = 0; i < COUNT_OF(routines); i++) {
