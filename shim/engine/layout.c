@@ -224,7 +224,9 @@ static struct layout headed(const struct job *job, enum axis along, bool by_chun
     size_t length = layout_extent(job, along);
     size_t width = round_up(size_parts(length, HEADED_SLICES), (size_t)2 * CUBLAS_TILE);
     layout.kind = LAYOUT_HEADED;
-    layout.width = clamp(width, CUBLAS_TILE, HEADED_MAX_WIDTH);
+    /* A triangle's slices are half as long on average. */
+    size_t widest = job_is_rank_update(call) ? 2 * HEADED_MAX_WIDTH : HEADED_MAX_WIDTH;
+    layout.width = clamp(width, CUBLAS_TILE, widest);
     if (job_has_side(call))
         layout.width *= 2;
     layout.last_width = call->family == XT_GEMM ? CUBLAS_TILE : layout.width / 2;
@@ -247,6 +249,20 @@ static struct layout headed(const struct job *job, enum axis along, bool by_chun
         layout.slice_cut.chunk = layout.head_cut.chunk;
         layout.slice_cut.depth = layout.head_cut.depth;
     }
+    return layout;
+}
+
+/* A head in the corner of a rank update's triangle needs only its own part of the inputs, so the
+ * GPU starts sooner. It uses each element for half of its width. */
+static struct layout headed_from_corner(const struct job *job)
+{
+    struct layout layout = headed(job, AXIS_N, false);
+    layout.reversed = !layout.reversed;
+    size_t length = layout_extent(job, AXIS_N), balanced = 2 * terms_per_element(&job->call);
+    layout.head =
+        size_min(balanced / EFFICIENT_WIDTH * EFFICIENT_WIDTH, 3 * job_part_size(length, 4));
+    layout.last_width = size_min(layout.last_width, NARROW_WIDTH);
+    layout.slots[OPERAND_C] = RING_SLOTS;
     return layout;
 }
 
@@ -329,6 +345,8 @@ int layout_list_in_core(const struct job *job, struct layout layouts[MAX_FIRST_L
         if (suits_chunks(job, input_along(call, axis_across(along))))
             layouts[count++] = headed(job, along, true);
     }
+    if (job_is_rank_update(call) && suits_head(job))
+        layouts[count++] = headed_from_corner(job);
     if (job_is_triangular(call) && suits_head(job))
         layouts[count++] = along_triangle(job);
     if (call->family == XT_TRMM && call->side == CUBLAS_SIDE_LEFT && suits_head(job))

@@ -163,6 +163,12 @@ static bool gains(struct search *search, const struct layout *layout, double gai
     return may_go_on(search) && try_layout(search, layout, gain) && search->seconds < before;
 }
 
+/* Whether the knob sets a side of the gemms that do most of a call's work. */
+static bool sizes_gemms(const struct xt_call *call, const struct knob *knob)
+{
+    return call->family == XT_GEMM || (job_is_rank_update(call) && knob->axis == ALONG);
+}
+
 static bool try_knob(struct search *search, const struct knob *knob, bool up)
 {
     struct layout layout = search->best;
@@ -173,8 +179,8 @@ static bool try_knob(struct search *search, const struct knob *knob, bool up)
     if (before == 0 || (knob->axis == ALONG && is_one_slice(search, &layout)))
         return false;
     *size = turned(before, layout_extent(&search->job, axis), knob->even, up);
-    bool narrows =
-        search->job.call.family == XT_GEMM && before >= EFFICIENT_WIDTH && *size < EFFICIENT_WIDTH;
+    bool narrows = sizes_gemms(&search->job.call, knob) && before >= EFFICIENT_WIDTH &&
+                   *size < EFFICIENT_WIDTH;
     return *size != before && make_consistent(&search->best, &layout) &&
            gains(search, &layout, narrows ? least_gain_by_narrowing : least_gain);
 }

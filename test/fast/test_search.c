@@ -165,6 +165,18 @@ Test(search, a_large_triangle_is_not_updated_a_few_terms_at_a_time)
     }
 }
 
+Test(search, a_large_rank_update_starts_in_the_corner_of_its_triangle)
+{
+    static const char *const flags[] = {"z", "uz", "zp"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        plan_for("dsyrk", large, flags[i], 1, AMPLE);
+        struct block first_part = plan.schedule.tiles.items[0].part;
+        cr_assert_eq(range_size(first_part.rows), large[AXIS_M] / 2, "%s", flags[i]);
+        cr_assert_eq(range_size(first_part.columns), large[AXIS_N] / 2, "%s", flags[i]);
+        cr_assert_geq(plan.layout.width, EFFICIENT_WIDTH, "%s", flags[i]);
+    }
+}
+
 Test(search, out_of_core_traffic_stays_low)
 {
     for (size_t i = 0; i < COUNT_OF(routines); i++) {
