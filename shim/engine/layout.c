@@ -151,6 +151,25 @@ static struct layout flowing_terms(const struct job *job)
     return layout;
 }
 
+/* Whether one input of a gemm is small, and alone would go up in panels of short columns. */
+static bool find_thin_input(const struct job *job, enum xt_operand_index *thin)
+{
+    const struct xt_call *call = &job->call;
+    *thin = job_terms_run_down(call, OPERAND_A) ? OPERAND_A : OPERAND_B;
+    size_t bytes = whole_bytes(job, &job->shares[0], *thin);
+    return call->family == XT_GEMM && bytes > 0 && bytes <= MAX_SLICE_BYTES &&
+           job_terms_run_down(call, OPERAND_A) != job_terms_run_down(call, OPERAND_B);
+}
+
+/* One copy of that input then replaces a small one for each panel. */
+static struct layout flowing_past_thin_input(const struct job *job, enum xt_operand_index thin)
+{
+    struct layout layout = flowing_terms(job);
+    layout.slots[thin] = SLOTS_WHOLE;
+    layout.slice_cut.run = job->call.k;
+    return layout;
+}
+
 /* The output flows past the input that every slice needs. */
 static struct layout flowing_output(const struct job *job, enum axis along)
 {
@@ -340,6 +359,9 @@ int layout_list_in_core(const struct job *job, struct layout layouts[MAX_FIRST_L
     enum axis axis = likeliest_flow(job);
     for (int i = 0; i < AXIS_COUNT; i++, axis = (axis + 1) % AXIS_COUNT)
         layouts[count++] = axis == AXIS_K ? flowing_terms(job) : flowing_output(job, axis);
+    enum xt_operand_index thin;
+    if (find_thin_input(job, &thin))
+        layouts[count++] = flowing_past_thin_input(job, thin);
     for (enum axis along = AXIS_M; along <= AXIS_N && suits_head(job); along++) {
         layouts[count++] = headed(job, along, false);
         if (suits_chunks(job, input_along(call, axis_across(along))))

@@ -177,6 +177,24 @@ Test(search, a_large_rank_update_starts_in_the_corner_of_its_triangle)
     }
 }
 
+static size_t uploads_of(enum xt_operand_index index)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < plan.schedule.steps.count; i++) {
+        const struct step *step = &plan.schedule.steps.items[i];
+        count += step->queue == QUEUE_UP && step->transfer.operand == index;
+    }
+    return count;
+}
+
+Test(search, a_thin_input_goes_up_in_one_copy)
+{
+    plan_for("dgemm", (size_t[]){16384, 64, 16384}, "zp", 1, AMPLE);
+    cr_assert_eq(uploads_of(OPERAND_B), 1);
+    plan_for("dgemm", (size_t[]){64, 16384, 16384}, "abzp", 1, AMPLE);
+    cr_assert_eq(uploads_of(OPERAND_A), 1);
+}
+
 Test(search, out_of_core_traffic_stays_low)
 {
     for (size_t i = 0; i < COUNT_OF(routines); i++) {
