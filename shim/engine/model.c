@@ -12,8 +12,8 @@ static const double triangle_rate = 0.5e12; /* at which a rank update passes ove
 
 static const double double_flops = 57e12, single_flops = 49e12;
 static const double multiprocessors = 132;
-/* A rank update's time over gemm's for as much work. In real double precision it grows beyond
- * `large_order`, about as the triangle does. */
+/* A rank update's time over gemm's for as much work. In real double precision it is the square
+ * of the order over `large_order`, within these bounds. */
 static const double least_rank_slowdown = 1.15, most_rank_slowdown = 1.8, large_order = 9000;
 
 /* Seconds. */
@@ -145,11 +145,15 @@ static struct cost product_cost(const struct xt_call *call, const struct subcall
     double unit = (double)xt_call_element_size(call);
     double busy = larger(m * n * per_element * share_of_gemm(call, subcall),
                          (m * k + k * n + m * n) * unit / device_memory_rate);
-    if (job_is_rank_update(call) && subcall->family != XT_GEMM)
+    bool on_triangle = job_is_rank_update(call) && subcall->family != XT_GEMM;
+    if (on_triangle)
         busy = larger(busy, m * n / 2 * unit / triangle_rate);
     /* On average half of the last wave of thread blocks is empty. */
     double wave = CUBLAS_TILE * CUBLAS_TILE * multiprocessors * per_element;
     double idle = smaller(wave / 2, busy);
+    /* In real single precision the terms are not split, so the least triangle takes a wave. */
+    if (on_triangle && call->precision == XT_S)
+        idle = larger(idle, wave - busy);
     if (subcall->family == XT_TRSM) {
         bool left = call->side == CUBLAS_SIDE_LEFT;
         double solving = larger((left ? left_solve_per_element : right_solve_per_element) * m * n,

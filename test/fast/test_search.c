@@ -154,6 +154,28 @@ Test(search, a_long_gemm_is_not_narrowed_for_a_slight_gain)
     cr_assert_geq(size_min(plan.layout.width, plan.layout.slice_cut.depth), EFFICIENT_WIDTH);
 }
 
+Test(model, rank_updates_cost_about_what_they_did_on_an_h200)
+{
+    static const struct {
+        const char *routine;
+        size_t order, terms;
+        double ms;
+    } measured[] = {
+        {"dsyrk", 12001, 64, 1.37},   {"dsyrk", 12001, 1024, 4.85}, {"dsyrk", 6144, 1024, 0.76},
+        {"dsyr2k", 12001, 1024, 9.2}, {"zherk", 12001, 64, 2.43},   {"zherk", 12001, 1024, 12.3},
+        {"ssyrk", 12001, 64, 0.69},   {"ssyrk", 12001, 1024, 3.46}, {"ssyrk", 512, 12001, 1.02},
+    };
+    for (size_t i = 0; i < COUNT_OF(measured); i++) {
+        size_t sizes[] = {measured[i].order, measured[i].order, measured[i].terms};
+        schedule_free(&plan.schedule);
+        cr_assert(paper_describe(&plan, measured[i].routine, sizes, "", 1));
+        for (enum xt_operand_index index = 0; index < OPERAND_COUNT; index++)
+            plan.shares[0].methods[index] = METHOD_NONE;
+        cr_assert_eq(paper_search(&plan, AMPLE), SCHEDULE_BUILT);
+        cr_assert_float_eq(predicted() * 1e3, measured[i].ms, measured[i].ms / 4, "case %zu", i);
+    }
+}
+
 Test(search, a_large_triangle_is_not_updated_a_few_terms_at_a_time)
 {
     static const char *const updates[] = {"dsyrkx", "dsyr2k", "ssyrkx", "zsyrkx", "dsyrk"};
