@@ -37,6 +37,11 @@ static size_t round_up(size_t value, size_t unit)
     return size_parts(value, unit) * unit;
 }
 
+static size_t round_down(size_t value, size_t unit)
+{
+    return value / unit * unit;
+}
+
 /* The size of equal parts of `total` that are no larger than about `most`. */
 static size_t even_parts(size_t total, size_t most)
 {
@@ -151,7 +156,7 @@ static struct layout flowing_terms(const struct job *job)
     return layout;
 }
 
-/* Whether one input of a gemm is small, and alone would go up in panels of short columns. */
+/* Whether one input of a gemm is small, and is the only one whose panels have short columns. */
 static bool find_thin_input(const struct job *job, enum xt_operand_index *thin)
 {
     const struct xt_call *call = &job->call;
@@ -161,7 +166,7 @@ static bool find_thin_input(const struct job *job, enum xt_operand_index *thin)
            job_terms_run_down(call, OPERAND_A) != job_terms_run_down(call, OPERAND_B);
 }
 
-/* One copy of that input then replaces a small one for each panel. */
+/* The thin input goes up in one copy, in place of a small one for each panel. */
 static struct layout flowing_past_thin_input(const struct job *job, enum xt_operand_index thin)
 {
     struct layout layout = flowing_terms(job);
@@ -234,6 +239,12 @@ static size_t balanced_width(const struct job *job, const struct layout *layout)
     return layout->band > least ? least * layout->band / (layout->band - least) : SIZE_MAX;
 }
 
+static size_t width_after_head(size_t length, size_t most)
+{
+    size_t width = round_up(size_parts(length, HEADED_SLICES), (size_t)2 * CUBLAS_TILE);
+    return clamp(width, CUBLAS_TILE, most);
+}
+
 /* The head takes the input that stays as it arrives, in whole columns as they are stored. It leaves
  * enough work after it to hide the downloads. */
 static struct layout headed(const struct job *job, enum axis along, bool by_chunks)
@@ -241,11 +252,8 @@ static struct layout headed(const struct job *job, enum axis along, bool by_chun
     const struct xt_call *call = &job->call;
     struct layout layout = flowing_output(job, along);
     size_t length = layout_extent(job, along);
-    size_t width = round_up(size_parts(length, HEADED_SLICES), (size_t)2 * CUBLAS_TILE);
     layout.kind = LAYOUT_HEADED;
-    /* A triangle's slices are half as long on average. */
-    size_t widest = job_is_rank_update(call) ? 2 * HEADED_MAX_WIDTH : HEADED_MAX_WIDTH;
-    layout.width = clamp(width, CUBLAS_TILE, widest);
+    layout.width = width_after_head(length, HEADED_MAX_WIDTH);
     if (job_has_side(call))
         layout.width *= 2;
     layout.last_width = call->family == XT_GEMM ? CUBLAS_TILE : layout.width / 2;
@@ -272,15 +280,16 @@ static struct layout headed(const struct job *job, enum axis along, bool by_chun
 }
 
 /* A head in the corner of a rank update's triangle needs only its own part of the inputs, so the
- * GPU starts sooner. It uses each element for half of its width. */
+ * GPU starts sooner. A triangle must be twice as wide as a rectangle to keep up with its uploads,
+ * and the last quarter is left for slices that hide its download. */
 static struct layout headed_from_corner(const struct job *job)
 {
     struct layout layout = headed(job, AXIS_N, false);
-    layout.reversed = !layout.reversed;
     size_t length = layout_extent(job, AXIS_N), balanced = 2 * terms_per_element(&job->call);
+    layout.reversed = !layout.reversed;
     layout.head =
-        size_min(balanced / EFFICIENT_WIDTH * EFFICIENT_WIDTH, 3 * job_part_size(length, 4));
-    layout.last_width = size_min(layout.last_width, NARROW_WIDTH);
+        size_min(round_down(balanced, EFFICIENT_WIDTH), round_down(length / 4 * 3, CUBLAS_TILE));
+    layout.width = width_after_head(length, EFFICIENT_WIDTH);
     layout.slots[OPERAND_C] = RING_SLOTS;
     return layout;
 }
@@ -367,7 +376,7 @@ int layout_list_in_core(const struct job *job, struct layout layouts[MAX_FIRST_L
         if (suits_chunks(job, input_along(call, axis_across(along))))
             layouts[count++] = headed(job, along, true);
     }
-    if (job_is_rank_update(call) && suits_head(job))
+    if (job_is_rank_update(call) && job->share_count == 1 && suits_head(job))
         layouts[count++] = headed_from_corner(job);
     if (job_is_triangular(call) && suits_head(job))
         layouts[count++] = along_triangle(job);

@@ -163,10 +163,13 @@ static bool gains(struct search *search, const struct layout *layout, double gai
     return may_go_on(search) && try_layout(search, layout, gain) && search->seconds < before;
 }
 
-/* Whether the knob sets a side of the gemms that do most of a call's work. */
-static bool sizes_gemms(const struct xt_call *call, const struct knob *knob)
+/* The slices that follow a rank update's head are mostly gemm too. */
+static bool is_side_of_gemm(const struct search *search, const struct knob *knob)
 {
-    return call->family == XT_GEMM || (job_is_rank_update(call) && knob->axis == ALONG);
+    const struct xt_call *call = &search->job.call;
+    return call->family == XT_GEMM ||
+           (job_is_rank_update(call) && search->job.share_count == 1 &&
+            search->best.kind == LAYOUT_HEADED && knob->offset == offsetof(struct layout, width));
 }
 
 static bool try_knob(struct search *search, const struct knob *knob, bool up)
@@ -179,8 +182,8 @@ static bool try_knob(struct search *search, const struct knob *knob, bool up)
     if (before == 0 || (knob->axis == ALONG && is_one_slice(search, &layout)))
         return false;
     *size = turned(before, layout_extent(&search->job, axis), knob->even, up);
-    bool narrows = sizes_gemms(&search->job.call, knob) && before >= EFFICIENT_WIDTH &&
-                   *size < EFFICIENT_WIDTH;
+    bool narrows =
+        is_side_of_gemm(search, knob) && before >= EFFICIENT_WIDTH && *size < EFFICIENT_WIDTH;
     return *size != before && make_consistent(&search->best, &layout) &&
            gains(search, &layout, narrows ? least_gain_by_narrowing : least_gain);
 }
