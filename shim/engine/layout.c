@@ -341,6 +341,14 @@ static struct layout past_whole_triangle(const struct job *job)
     struct layout layout = flowing_output(job, AXIS_N);
     layout.width = layout.last_width = size_min(layout.width, NARROW_WIDTH);
     layout.slice_cut.depth = job->call.k;
+    /* Bounced copies only just keep up with the products, so they must not wait for a slot. In
+     * reverse the odd slice comes first. Measured to gain 3%, which the model does not show, in a
+     * call that outgrows the cache anyway. */
+    if (job->shares[0].methods[OPERAND_C] == METHOD_PAGEABLE &&
+        whole_bytes(job, &job->shares[0], OPERAND_A) > job->most_kept) {
+        layout.slots[OPERAND_B] = layout.slots[OPERAND_C] = 2 * RING_SLOTS;
+        layout.reversed = true;
+    }
     return layout;
 }
 

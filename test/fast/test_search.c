@@ -134,6 +134,15 @@ Test(search, a_left_solve_moves_long_columns_in_small_parts)
     cr_assert_geq(plan.layout.width, 1024);
 }
 
+Test(search, a_pageable_trmm_has_spare_slots_unless_it_fits_the_cache)
+{
+    plan_for("dtrmm", (size_t[]){10000, 10000, 10000}, "zp", 1, AMPLE);
+    cr_assert_gt(plan.layout.slots[OPERAND_B], RING_SLOTS);
+    cr_assert_gt(plan.layout.slots[OPERAND_C], RING_SLOTS);
+    plan_for("dtrmm", (size_t[]){3000, 3000, 3000}, "zp", 1, AMPLE);
+    cr_assert_eq(plan.schedule.shares.items[0].footprint.surplus, 0);
+}
+
 Test(search, a_transposed_pageable_input_arrives_in_panels)
 {
     plan_for("dgemm", large, "azp", 1, AMPLE);
