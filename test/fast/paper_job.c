@@ -28,6 +28,13 @@ static void place_operands(struct xt_call *call, const char *flags)
         operands[OPERAND_C].data = operands[OPERAND_B].data;
 }
 
+static enum method method_of(const char *flags, char operand)
+{
+    if (strchr(flags, operand))
+        return METHOD_NONE;
+    return strchr(flags, 'p') ? METHOD_PAGEABLE : METHOD_PINNED;
+}
+
 bool paper_describe(struct paper_plan *plan, const char *routine, const size_t sizes[AXIS_COUNT],
                     const char *flags, int devices)
 {
@@ -49,11 +56,11 @@ bool paper_describe(struct paper_plan *plan, const char *routine, const size_t s
     int count = job_share_count(&call, devices);
     *plan = (struct paper_plan){.job = {call, .most_kept = DEFAULT_CACHE_LIMIT - BLAS_HANDLE_BYTES,
                                         .share_count = count, .shares = plan->shares}};
-    enum method method = strchr(flags, 'p') ? METHOD_PAGEABLE : METHOD_PINNED;
     for (int i = 0; i < count; i++)
-        plan->shares[i] = (struct share){job_share_box(&call, i, count),
-                                         {method, method, method},
-                                         strchr(flags, 'x') ? 0 : UINT64_MAX};
+        plan->shares[i] =
+            (struct share){job_share_box(&call, i, count),
+                           {method_of(flags, 'A'), method_of(flags, 'B'), method_of(flags, 'C')},
+                           strchr(flags, 'x') ? 0 : UINT64_MAX};
     return true;
 }
 

@@ -16,7 +16,8 @@ struct paper_plan {
 };
 
 /* Sets the plan's job; false if there is no such routine, such as "dsyrk". The flags are those of
- * trial_create(), and: p  pageable, not pinned    x  the devices are not peers */
+ * trial_create(), and: p  pageable, not pinned    x  the devices are not peers
+ * A, B, C  that operand is on the device already */
 bool paper_describe(struct paper_plan *plan, const char *routine, const size_t sizes[AXIS_COUNT],
                     const char *flags, int devices);
 

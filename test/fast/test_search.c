@@ -155,11 +155,7 @@ Test(search, a_long_gemm_is_not_narrowed_for_a_slight_gain)
 {
     plan_for("dgemm", large, "z", 1, AMPLE);
     cr_assert_geq(plan.layout.head_cut.depth, EFFICIENT_WIDTH);
-    schedule_free(&plan.schedule);
-
-    cr_assert(paper_describe(&plan, "sgemm", (size_t[]){40000, 4000, 40000}, "zp", 1));
-    plan.shares[0].methods[OPERAND_B] = plan.shares[0].methods[OPERAND_C] = METHOD_NONE;
-    cr_assert_eq(paper_search(&plan, AMPLE), SCHEDULE_BUILT);
+    plan_for("sgemm", (size_t[]){40000, 4000, 40000}, "zpBC", 1, AMPLE);
     cr_assert_geq(size_min(plan.layout.width, plan.layout.slice_cut.depth), EFFICIENT_WIDTH);
 }
 
@@ -176,11 +172,7 @@ Test(model, rank_updates_cost_about_what_they_did_on_an_h200)
     };
     for (size_t i = 0; i < COUNT_OF(measured); i++) {
         size_t sizes[] = {measured[i].order, measured[i].order, measured[i].terms};
-        schedule_free(&plan.schedule);
-        cr_assert(paper_describe(&plan, measured[i].routine, sizes, "", 1));
-        for (enum xt_operand_index index = 0; index < OPERAND_COUNT; index++)
-            plan.shares[0].methods[index] = METHOD_NONE;
-        cr_assert_eq(paper_search(&plan, AMPLE), SCHEDULE_BUILT);
+        plan_for(measured[i].routine, sizes, "ABC", 1, AMPLE);
         cr_assert_float_eq(predicted() * 1e3, measured[i].ms, measured[i].ms / 4, "case %zu", i);
     }
 }
