@@ -1,6 +1,12 @@
 #include "shim/engine/pieces.h"
 
-/* The columns that the diagonal does not cross need no strips. */
+static struct block first_columns(struct block block, size_t most, enum xt_part part)
+{
+    block.columns.end = block.columns.start + size_min(range_size(block.columns), most);
+    return block_trimmed(block, part);
+}
+
+/* The diagonal crosses either every column of a strip or none. */
 static void begin_strip(struct pieces *pieces)
 {
     struct block strip = pieces->rest;
@@ -10,38 +16,38 @@ static void begin_strip(struct pieces *pieces)
         strip.columns.end = crossed.start;
         crosses = false;
     } else if (crosses) {
-        strip.columns.end = size_min(crossed.end, crossed.start + DIAGONAL_BLOCK);
+        strip = first_columns(strip, size_min(range_size(crossed), DIAGONAL_BLOCK), pieces->part);
     }
+    size_t rows = size_max(range_size(strip.rows), 1);
+    strip = first_columns(strip, size_max(pieces->capacity / rows, 1), pieces->part);
+    crosses &= range_size(strip.columns) > 1;
+
     pieces->rest.columns.start = strip.columns.end;
-    pieces->parts[0] = (struct piece){block_trimmed(strip, pieces->part), PART_ALL};
-    if (crosses && pieces->exact) {
+    pieces->parts[0] = (struct piece){strip, crosses ? pieces->part : PART_ALL};
+    if (crosses && pieces->diagonal_apart) {
         struct triangle_parts parts = block_split(strip, pieces->part);
-        pieces->parts[0] = (struct piece){parts.diagonal, pieces->part};
+        pieces->parts[0].block = parts.diagonal;
         pieces->parts[1] = (struct piece){parts.rectangles[1], PART_ALL};
     }
 }
 
-struct pieces pieces_begin(struct block block, enum xt_part part, bool exact)
+struct pieces pieces_begin(struct block block, enum xt_part part, size_t capacity,
+                           bool diagonal_apart)
 {
-    struct pieces pieces = {.part = part, .exact = exact, .rest = block_trimmed(block, part)};
+    struct pieces pieces = {.part = part,
+                            .capacity = capacity,
+                            .diagonal_apart = diagonal_apart,
+                            .rest = block_trimmed(block, part)};
     begin_strip(&pieces);
     return pieces;
 }
 
-struct piece pieces_take(struct pieces *pieces, size_t capacity)
+struct piece pieces_take(struct pieces *pieces)
 {
-    struct block *left = &pieces->parts[0].block;
     struct piece piece = pieces->parts[0];
-    size_t rows = left->rows.end - left->rows.start;
-    if (piece.part == PART_ALL) {
-        size_t columns = size_min(range_size(left->columns), size_max(capacity / rows, 1));
-        piece.block.columns.end = left->columns.start + columns;
-        piece.block.rows.start += pieces->row;
-        piece.block.rows.end = piece.block.rows.start + size_min(rows - pieces->row, capacity);
-    }
-    pieces->row = (pieces->row + range_size(piece.block.rows)) % rows;
-    if (pieces->row == 0)
-        left->columns.start = piece.block.columns.end;
+    struct range *rows = &piece.block.rows;
+    rows->end = rows->start + size_min(range_size(*rows), pieces->capacity);
+    pieces->parts[0].block.rows.start = rows->end;
 
     if (!pieces_are_left(pieces)) {
         pieces->parts[0] = pieces->parts[1];

@@ -5,34 +5,35 @@
 #include "shim/engine/block.h"
 
 enum {
-    /* A triangle moves in strips of this width, each a rectangle and a block on the diagonal. */
+    /* A triangle moves in strips of at most this width. */
     DIAGONAL_BLOCK = 256
 };
 
 struct piece {
     struct block block;
-    enum xt_part part; /* PART_ALL, except in a block on the diagonal */
+    enum xt_part part; /* PART_ALL, unless the block has elements beyond the diagonal */
 };
 
 /* All zeros when no piece is left. */
 struct pieces {
     enum xt_part part;
-    bool exact;
+    size_t capacity;
+    bool diagonal_apart;
     struct block rest;     /* the strips that have not been begun */
     struct piece parts[2]; /* of the present strip; the first is next */
-    size_t row;            /* how much of the next column has gone */
 };
 
-/* Unless `exact`, a strip is one piece, which includes the other half of its diagonal block. */
-struct pieces pieces_begin(struct block block, enum xt_part part, bool exact);
+/* Pieces have at most `capacity` elements: whole columns, or part of one. With `diagonal_apart`, a
+ * strip of a triangle is two pieces, a square on the diagonal and a rectangle. The block must have
+ * an element in that part. */
+struct pieces pieces_begin(struct block block, enum xt_part part, size_t capacity,
+                           bool diagonal_apart);
 
 static inline bool pieces_are_left(const struct pieces *pieces)
 {
     return !block_is_empty(pieces->parts[0].block);
 }
 
-/* The next piece, of at most `capacity` elements: whole columns, or part of one. A block on the
- * diagonal is never cut. */
-struct piece pieces_take(struct pieces *pieces, size_t capacity);
+struct piece pieces_take(struct pieces *pieces);
 
 #endif

@@ -204,23 +204,29 @@ static bool needs_bounce_buffer(const struct cursor *at, const struct transfer *
             (method == METHOD_PINNED && at->queue == QUEUE_DOWN && part != PART_ALL));
 }
 
+/* The copiers leave out what lies beyond the diagonal, but a download straight into the caller's
+ * memory would overwrite it. */
+static struct pieces pieces_of(const struct cursor *at, const struct transfer *transfer)
+{
+    bool bounced = needs_bounce_buffer(at, transfer, PART_ALL);
+    return pieces_begin(transfer->block, at->call->operands[transfer->operand].part,
+                        bounced ? BOUNCE_BUFFER_BYTES / xt_call_element_size(at->call) : SIZE_MAX,
+                        at->queue == QUEUE_DOWN && !bounced);
+}
+
 static bool start_transfer(const struct cursor *at, const struct transfer *transfer,
                            struct flight *flight)
 {
     struct pieces *pieces = &at->progress->pieces;
     if (!pieces_are_left(pieces))
-        *pieces =
-            pieces_begin(transfer->block, at->call->operands[transfer->operand].part,
-                         at->queue == QUEUE_DOWN || needs_bounce_buffer(at, transfer, PART_ALL));
-    size_t capacity = SIZE_MAX;
+        *pieces = pieces_of(at, transfer);
     if (needs_bounce_buffer(at, transfer, pieces->parts[0].part)) {
         CUresult status = bounce_buffers_take(&at->resources->cached.context,
                                               at->queue == QUEUE_DOWN, &flight->bounce_buffer);
         if (!succeeded(at, status, "no pinned memory could be allocated") || !flight->bounce_buffer)
             return false;
-        capacity = BOUNCE_BUFFER_BYTES / xt_call_element_size(at->call);
     }
-    flight->piece = pieces_take(pieces, capacity);
+    flight->piece = pieces_take(pieces);
     flight->ends_step = !pieces_are_left(pieces);
     if (flight->bounce_buffer && at->queue == QUEUE_UP)
         start_host_copy(at, flight);

@@ -89,7 +89,7 @@ void host_copy_range(const struct host_copy *copy, size_t first, size_t end)
         if (block.part == PART_LOWER && top < column)
             top = column;
         if (block.part == PART_UPPER)
-            bottom = size_min(bottom, column + 1);
+            bottom = size_min(bottom, block.rows - block.columns + column + 1);
         if (top < bottom)
             copy_column(&block, column, top, bottom, past_cache);
     }

@@ -13,7 +13,7 @@ struct host_copy {
     size_t rows;
     size_t columns;
     size_t element_size;
-    enum xt_part part; /* a triangle must be square */
+    enum xt_part part; /* its diagonal meets the first row if lower, and the last if upper */
     bool to_matrix;
 };
 

@@ -8,7 +8,7 @@ shared_library('blas_to_xt', 'blas_to_xt.c', dependencies: test_support)
 
 paper_job = static_library('paper_job', 'paper_job.c', planner_sources, '../../shim/call/routine.c',
   include_directories: project_includes, dependencies: cuda_headers)
-foreach name : ['schedule', 'search']
+foreach name : ['pieces', 'schedule', 'search']
   test('fast_' + name, executable('test_' + name, 'test_' + name + '.c', link_with: paper_job,
     include_directories: project_includes,
     dependencies: [cuda_headers, libm, dependency('criterion')]))

@@ -1,6 +1,5 @@
 /* Plans for sizes that no test could afford to run, checked on paper. */
 #include "shim/engine/model.h"
-#include "shim/engine/pieces.h"
 #include "test/fast/paper_job.h"
 
 #include <criterion/criterion.h>
@@ -266,37 +265,4 @@ Test(layout, stock_xt_gets_larger_blocks_only_with_room_for_them)
     cr_assert_eq(layout_stock_block_dim(&plan.job.call, 100 * MIB), 0);
     cr_assert_eq(layout_stock_block_dim(&plan.job.call, GIB), 3072);
     cr_assert_eq(layout_stock_block_dim(&plan.job.call, AMPLE), 8192);
-}
-
-enum {
-    ORDER = 700
-};
-
-static void count_piece(struct piece piece, unsigned char (*counts)[ORDER])
-{
-    for (size_t j = piece.block.columns.start; j < piece.block.columns.end; j++)
-        for (size_t i = piece.block.rows.start; i < piece.block.rows.end; i++)
-            counts[j][i] +=
-                !block_is_empty(block_trimmed((struct block){{i, i + 1}, {j, j + 1}}, piece.part));
-}
-
-Test(pieces, exact_pieces_cover_the_triangle_once)
-{
-    static const struct block blocks[] = {
-        {{0, ORDER}, {0, ORDER}}, {{290, 650}, {3, 600}}, {{3, 600}, {290, 650}}};
-    static unsigned char got[ORDER][ORDER], expected[ORDER][ORDER];
-    for (size_t i = 0; i < COUNT_OF(blocks) * 6; i++) {
-        struct piece all = {blocks[i / 6], (enum xt_part)(i % 3)};
-        size_t capacity = i % 2 ? 100 : 5000;
-        count_piece(all, expected);
-        for (struct pieces left = pieces_begin(all.block, all.part, true);
-             pieces_are_left(&left);) {
-            struct piece piece = pieces_take(&left, capacity);
-            cr_assert_leq(block_elements(piece.block),
-                          piece.part == PART_ALL ? capacity
-                                                 : (size_t)DIAGONAL_BLOCK * DIAGONAL_BLOCK);
-            count_piece(piece, got);
-        }
-        cr_assert_arr_eq(got, expected, sizeof got, "case %zu", i);
-    }
 }

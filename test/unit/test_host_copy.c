@@ -50,3 +50,24 @@ Test(host_copy, a_range_of_any_length_and_alignment_arrives_and_nothing_beside_i
     free(matrix);
     free(dense);
 }
+
+Test(host_copy, a_strip_of_a_triangle_ends_at_the_diagonal)
+{
+    const char *const expected[] = {"abcd..fgh.", "abc..efgh."};
+    for (int upper = 0; upper < 2; upper++) {
+        for (size_t cut = 0; cut <= 8; cut++) {
+            char matrix[] = "..........", dense[] = "abcdefgh";
+            struct host_copy copy = {.matrix = matrix,
+                                     .ld = 5,
+                                     .dense = dense,
+                                     .rows = 4,
+                                     .columns = 2,
+                                     .element_size = 1,
+                                     .part = upper ? PART_UPPER : PART_LOWER,
+                                     .to_matrix = true};
+            host_copy_range(&copy, 0, cut);
+            host_copy_range(&copy, cut, 8);
+            cr_assert_str_eq(matrix, expected[upper]);
+        }
+    }
+}
