@@ -1,5 +1,6 @@
 """The multi-GPU fault is repaired on the simulator, however cuBLAS was loaded and beside whom."""
 
+import dataclasses
 import os
 import re
 from pathlib import Path
@@ -61,12 +62,17 @@ def test_a_fork_before_cuda_starts(run):
     check_repaired(host(run, f"open {PLUGIN}", "fork", RUN), [RIGHT] * 2)
 
 
+def calls_before_exit(result):
+    """Exit ends the other threads wherever they are, so the log's last line can be cut."""
+    return dataclasses.replace(result, log=result.log.rpartition("\n")[0]).calls
+
+
 def test_a_child_ends_although_its_parents_threads_were_in_the_shim(run):
     steps = [f"open {PLUGIN}", "call handle plugin_start_threads", "fork"]
     stock_answer = "status 3\n"  # CUDA does not survive a fork
     result = host(run, *steps, "call handle cuCtxSynchronize")
     assert result.stdout.startswith(stock_answer)
-    assert len(result.calls) >= 4
+    assert len(calls_before_exit(result)) >= 4
 
 
 @pytest.mark.parametrize("settings", [{}, {"FAST": "on"}, {"MODE": "trace", "LOGINFO_DBG": 3}])
@@ -75,7 +81,7 @@ def test_exit_with_threads_running(run, settings):
     for _ in range(5):
         steps = [f"open {PLUGIN}", "call handle plugin_start_threads"]
         result = run("loader/host_plain", *steps, devices=devices, log=1, settings=settings)
-        assert len(result.calls) >= 4
+        assert len(calls_before_exit(result)) >= 4
 
 
 @either_order
