@@ -24,6 +24,7 @@ enum {
     CHUNK_SIZE = 2048,
     NARROW_WIDTH = 256,
     MIN_SLICES = 8,
+    DEEP_RING_SLOTS = 2 * RING_SLOTS,
     MAX_STOCK_BLOCK_DIM = 8192,
 };
 
@@ -306,9 +307,9 @@ static struct layout headed_with_deep_rings(const struct job *job)
 {
     struct layout layout = headed(job, AXIS_N, false);
     layout.last_width = layout.width;
-    layout.slots[OPERAND_C] = 2 * RING_SLOTS;
+    layout.slots[OPERAND_C] = DEEP_RING_SLOTS;
     if (layout.slots[OPERAND_B] != SLOTS_WHOLE)
-        layout.slots[OPERAND_B] = 2 * RING_SLOTS;
+        layout.slots[OPERAND_B] = DEEP_RING_SLOTS;
     return layout;
 }
 
@@ -335,19 +336,27 @@ static struct layout along_triangle(const struct job *job)
     return layout;
 }
 
+/* Bounced copies only just keep up with the products, so they must not wait for a slot. Measured to
+ * gain 3%, which the model does not show, in a call that outgrows the cache anyway. */
+static bool suits_spare_slots(const struct job *job, const struct layout *layout, size_t room)
+{
+    size_t triangle = whole_bytes(job, &job->shares[0], OPERAND_A);
+    size_t slice = slots_bytes_for((struct block){{0, layout->band}, {0, layout->width}},
+                                   xt_call_element_size(&job->call));
+    size_t slices = (size_t)DEEP_RING_SLOTS * (1 + moves(job, OPERAND_B));
+    return job->shares[0].methods[OPERAND_C] == METHOD_PAGEABLE && triangle > job->most_kept &&
+           triangle < room && slice <= (room - triangle) / slices;
+}
+
 /* A takes twice the room as one block, but then each slice needs only one call. */
-static struct layout past_whole_triangle(const struct job *job)
+static struct layout past_whole_triangle(const struct job *job, size_t room)
 {
     struct layout layout = flowing_output(job, AXIS_N);
     layout.width = layout.last_width = size_min(layout.width, NARROW_WIDTH);
     layout.slice_cut.depth = job->call.k;
-    /* Bounced copies only just keep up with the products, so they must not wait for a slot. In
-     * reverse the odd slice comes first. Measured to gain 3%, which the model does not show, in a
-     * call that outgrows the cache anyway. */
-    if (job->shares[0].methods[OPERAND_C] == METHOD_PAGEABLE &&
-        whole_bytes(job, &job->shares[0], OPERAND_A) > job->most_kept) {
-        layout.slots[OPERAND_B] = layout.slots[OPERAND_C] = 2 * RING_SLOTS;
-        layout.reversed = true;
+    if (suits_spare_slots(job, &layout, room)) {
+        layout.slots[OPERAND_B] = layout.slots[OPERAND_C] = DEEP_RING_SLOTS;
+        layout.reversed = true; /* the odd slice then comes first */
     }
     return layout;
 }
@@ -367,7 +376,8 @@ static enum axis likeliest_flow(const struct job *job)
     return staying[AXIS_K] < staying[axis] ? AXIS_K : axis;
 }
 
-int layout_list_in_core(const struct job *job, struct layout layouts[MAX_FIRST_LAYOUTS])
+int layout_list_in_core(const struct job *job, size_t room,
+                        struct layout layouts[MAX_FIRST_LAYOUTS])
 {
     const struct xt_call *call = &job->call;
     int count = 0;
@@ -389,7 +399,7 @@ int layout_list_in_core(const struct job *job, struct layout layouts[MAX_FIRST_L
     if (job_is_triangular(call) && suits_head(job))
         layouts[count++] = along_triangle(job);
     if (call->family == XT_TRMM && call->side == CUBLAS_SIDE_LEFT && suits_head(job))
-        layouts[count++] = past_whole_triangle(job);
+        layouts[count++] = past_whole_triangle(job, room);
     return count;
 }
 

@@ -58,8 +58,10 @@ size_t layout_whole_bytes(const struct job *job);
  * layout_whole_bytes(). */
 bool layout_is_small(const struct job *job, size_t bytes);
 
-/* Layouts in which each input goes up once, the likeliest first. Returns how many. */
-int layout_list_in_core(const struct job *job, struct layout layouts[MAX_FIRST_LAYOUTS]);
+/* Layouts in which each input goes up once, the likeliest first. Some may need more than `room`
+ * bytes. Returns how many. */
+int layout_list_in_core(const struct job *job, size_t room,
+                        struct layout layouts[MAX_FIRST_LAYOUTS]);
 
 /* False if no blocks are small enough for `room` bytes. */
 bool layout_out_of_core(const struct job *job, size_t room, int output_slots,

@@ -5,7 +5,7 @@
 #include "shim/engine/block.h"
 
 enum {
-    /* A triangle moves in strips of at most this width. */
+    /* Where the diagonal crosses it, a block moves in strips of at most this width. */
     DIAGONAL_BLOCK = 256
 };
 

@@ -72,7 +72,7 @@ static bool is_short(const struct search *search, size_t whole_bytes)
 static void try_first_layouts(struct search *search, size_t whole_bytes)
 {
     struct layout layouts[MAX_FIRST_LAYOUTS];
-    int count = layout_list_in_core(&search->job, layouts);
+    int count = layout_list_in_core(&search->job, search->room, layouts);
     for (int i = 0; i < count; i++) {
         try_narrowing(search, layouts[i]);
         if (is_short(search, whole_bytes))

@@ -142,6 +142,17 @@ Test(search, a_pageable_trmm_has_spare_slots_unless_it_fits_the_cache)
     cr_assert_eq(plan.schedule.shares.items[0].footprint.surplus, 0);
 }
 
+Test(search, spare_slots_never_narrow_a_trmm_s_slices)
+{
+    const size_t sizes[] = {10000, 10000, 10000};
+    plan_for("dtrmm", sizes, "zp", 1, AMPLE);
+    size_t width = plan.layout.width;
+    for (size_t room = 890 * MIB; room < 1100 * MIB; room += 7 * MIB) {
+        plan_for("dtrmm", sizes, "zp", 1, room);
+        cr_assert_eq(plan.layout.width, width, "in %zu MiB", room / MIB);
+    }
+}
+
 Test(search, a_transposed_pageable_input_arrives_in_panels)
 {
     plan_for("dgemm", large, "azp", 1, AMPLE);
