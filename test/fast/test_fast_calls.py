@@ -74,6 +74,7 @@ def test_a_tiled_solve_is_as_stable_as_plain_cublas(run, limit):
 def test_triangles_of_several_blocks(run, memory):
     calls = ["dsyrk/600x600x20/-", "cherk/530x530x9/uz", "ssyr2k/520x520x30/aus", "zhemm/20x640/ru"]
     calls += ["dspmm/900x20/-", "sspmm/20x530/ru", "dtrsm/900x30/a", "ctrmm/30x900/rui"]
+    calls += ["zherk/530x530x5/u", "cher2k/520x520x7/-", "zherkx/520x520x5/s"]
     result = run_calls(run, *(f"call/{call}/{memory}" for call in calls))
     assert result.paths == ["fast"] * len(calls)
     assert methods(result).count("streamed") >= 5

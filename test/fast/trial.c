@@ -70,7 +70,9 @@ static void add_operand(struct trial *trial, enum test_operand operand, const ch
     before->data[operand] = random_values(before->routine, count, operand);
     /* A solve needs a dominant diagonal, and a Hermitian matrix a real one. */
     cublasXtBlasOp_t family = before->routine->family;
-    if (operand == TEST_A && (family == CUBLASXT_TRSM || family == CUBLASXT_HEMM))
+    bool hermitian = test_routine_is_hermitian(before->routine) &&
+                     operand == (family == CUBLASXT_HEMM ? TEST_A : TEST_C);
+    if (hermitian || (operand == TEST_A && family == CUBLASXT_TRSM))
         for (size_t i = 0; i < shape.rows; i++)
             test_element_set(before->routine->type, before->data[operand], i + i * ld, (double)ld);
     trial->buffers[operand] =

@@ -14,7 +14,7 @@ struct trial {
 /* `words` are ROUTINE, MxNxK, FLAGS and PLACES, as in dgemm/300x200x100/ab/pageable,pool@1,pinned.
  * One size or place stands for all three. The flags are:
  *   a, b  transpose A, B     u  upper triangle     r  right side     z  beta is 0
- *   s     B is the same matrix as A                i  C is the same matrix as B */
+ *   s     B is the same matrix as A, as herkx needs  i  C is the same matrix as B */
 struct trial trial_create(const char *const *words);
 void trial_destroy(struct trial *trial);
 
