@@ -3,7 +3,8 @@
  * Each seed draws devices, threads, calls, placements, access rights and free memory, and runs in a
  * process of its own. Its outcome is a hash of the results, which are whole numbers and so exact.
  * Whether stock Xt has room depends on how threads interleave, so `alone` makes the calls one by
- * one, each with its share of the free memory: what succeeds then succeeds in any order. */
+ * one, each with the share of the free memory that falls to one of Xt's workers: what succeeds then
+ * succeeds in any order. */
 #include "test/support/routine.h"
 #include "test/support/support.h"
 
@@ -24,6 +25,7 @@ enum {
 
 struct caller {
     cublasXtHandle_t handle;
+    size_t workers[TEST_MAX_DEVICES]; /* Xt has one for each time that a device is selected */
     struct test_call call;
     struct test_buffer buffers[TEST_OPERAND_COUNT];
     cublasStatus_t status;
@@ -111,8 +113,10 @@ static void draw_caller(struct caller *caller)
 {
     static const char *const names[] = {"Dgemm", "Dgemm", "Dsyrk", "Dsymm", "Dtrsm", "Dtrmm"};
     int devices[3], count = 1 + (int)draw(test_device_count() > 1 ? 3 : 2);
-    for (int i = 0, first = draw_device(); i < count; i++)
+    for (int i = 0, first = draw_device(); i < count; i++) {
         devices[i] = (first + i) % test_device_count();
+        caller->workers[devices[i]]++;
+    }
     caller->handle = test_xt_create(count, devices);
     if (draw(2))
         CHECK_OK(cublasXtSetBlockDim(caller->handle, 64 << draw(2)));
@@ -137,6 +141,14 @@ static size_t draw_free_bytes(int callers)
     static const size_t handles_mib[] = {0, 0, 0, 32, 32, 64, 136, 400};
     size_t bytes = handles_mib[draw(COUNT_OF(handles_mib))] * MIB;
     return bytes + (size_t)callers * draw((size_t)MIB / 2 << draw(4));
+}
+
+static size_t most_workers(const struct caller *callers, int count, int device)
+{
+    size_t most = 1;
+    for (int i = 0; i < count; i++)
+        most = callers[i].workers[device] > most ? callers[i].workers[device] : most;
+    return most;
 }
 
 static void *make_call(void *argument)
@@ -184,7 +196,8 @@ static void run_case(const char *seed, size_t spare, bool alone)
     for (int device = 0; device < test_device_count(); device++) {
         test_use_device(device);
         CHECK_OK(cuMemGetInfo(&ballast[device], &total));
-        ballast[device] -= draw_free_bytes(count) / (alone ? (size_t)count : 1) + spare;
+        size_t left = draw_free_bytes(count) / (alone ? (size_t)count : 1) + spare;
+        ballast[device] -= left / (alone ? most_workers(callers, count, device) : 1);
         ballast[device] -= ballast[device] % 512;
     }
     /* What these calls leave cached is in the way of the ballast. */
