@@ -11,9 +11,10 @@
 enum {
     /* Until then a sleep would be a noticeable part of the wait. */
     SPIN_NS = 4000000,
-    /* An upload that waits behind so many leaves the cores' caches by itself. Demoted at once, it
+    /* A buffer that waits behind so many leaves the cores' caches by itself. Demoted at once, it
      * would wait in a shared cache that other programs may be churning. */
     LONG_BACKLOG = 7,
+    ONE_WAY_RATIO = 8,
 };
 
 _Static_assert(sizeof(cuDoubleComplex) * DIAGONAL_BLOCK * DIAGONAL_BLOCK <= BOUNCE_BUFFER_BYTES,
@@ -155,13 +156,22 @@ static struct host_copy host_copy_of(const struct cursor *at, const struct fligh
     };
 }
 
+/* A download's backlog counts only in a call that uploads little, where demotion cost 3%. */
+static bool is_worth_demoting(const struct cursor *at)
+{
+    const struct progress *progress = at->progress;
+    if (at->queue == QUEUE_UP)
+        return progress->handed_on - progress->retired < LONG_BACKLOG;
+    return progress->started - progress->handed_on < LONG_BACKLOG ||
+           at->report->bytes[QUEUE_UP] >= at->report->bytes[QUEUE_DOWN] / ONE_WAY_RATIO;
+}
+
 static void start_host_copy(const struct cursor *at, struct flight *flight)
 {
     at->report->wrote |= at->queue == QUEUE_DOWN;
     flight->phase = at->queue == QUEUE_UP ? FLIGHT_FILLING : FLIGHT_EMPTYING;
     flight->job.copy = host_copy_of(at, flight);
-    flight->job.demote =
-        at->queue == QUEUE_DOWN || at->progress->handed_on - at->progress->retired < LONG_BACKLOG;
+    flight->job.demote = is_worth_demoting(at);
     copiers_submit(&flight->job);
 }
 
