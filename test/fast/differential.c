@@ -5,6 +5,7 @@
  * Whether stock Xt has room depends on how threads interleave, so `alone` makes the calls one by
  * one, each with the share of the free memory that falls to one of Xt's workers: what succeeds then
  * succeeds in any order. */
+#include "shim/base/size.h"
 #include "test/support/routine.h"
 #include "test/support/support.h"
 
@@ -147,7 +148,7 @@ static size_t most_workers(const struct caller *callers, int count, int device)
 {
     size_t most = 1;
     for (int i = 0; i < count; i++)
-        most = callers[i].workers[device] > most ? callers[i].workers[device] : most;
+        most = size_max(most, callers[i].workers[device]);
     return most;
 }
 

@@ -1,10 +1,9 @@
 /* How a transfer is cut into single copies. */
 #include "shim/engine/pieces.h"
+#include "test/support/check.h"
 
 #include <criterion/criterion.h>
 #include <stdint.h>
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 enum {
     ORDER = 700

@@ -1,13 +1,13 @@
 /* Plans for sizes that no test could afford to run, checked on paper. */
 #include "shim/engine/model.h"
 #include "test/fast/paper_job.h"
+#include "test/support/check.h"
 
 #include <criterion/criterion.h>
 
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 #define AMPLE (70 * GIB)
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 static const char *const routines[] = {"dgemm", "ssyrk", "zher2k", "dsymm", "strsm", "dtrmm"};
 static const size_t large[AXIS_COUNT] = {16384, 16384, 16384};
